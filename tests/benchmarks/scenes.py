@@ -56,7 +56,7 @@ def places(rng: Rng, radii: list[float]) -> np.ndarray:
 
 
 def paste(image: np.ndarray, patch: np.ndarray, source: np.ndarray, inside: np.ndarray) -> None:
-    """Paint `patch`, read at `source` about its middle, where the signed depth `inside` is positive."""
+    """Paint `patch`, read at `source` about its middle, where the depth `inside` is positive."""
     x, y = (source + PATCH / 2).astype(np.float32).transpose(2, 0, 1)
     colours = cv2.remap(
         patch.astype(np.float32), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
