@@ -1,0 +1,129 @@
+"""Run a command over many inputs: in order, in parallel, and past the ones that fail."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from fgraph.cli.console import tell
+from fgraph.cli.inputs import place_outputs
+from fgraph.cli.journal import Journal
+from fgraph.cli.options import positive_int
+from fgraph.cli.render import format_fields
+from fgraph.cli.task import Outcome, Report, Task
+from fgraph.cli.workers import outcomes
+from fgraph.errors import FgraphError
+from fgraph.files import refuse_overwriting, write_whole
+
+
+def add_runner_arguments(parser: ArgumentParser) -> None:
+    """Add the flags that `run_inputs` reads: --json, --output, --resume, --jobs, --scheduler."""
+    parser.add_argument("--json", action="store_true", help="print one JSON line for each input")
+    add = parser.add_argument_group("many inputs").add_argument
+    add("--output", metavar="FILE", help="write the results to this file, as JSON lines")
+    add("--resume", action="store_true", help="skip the inputs that --output already holds")
+    add("--jobs", type=positive_int, default=1, metavar="N", help="work on N inputs at a time")
+    add("--scheduler", metavar="ADDRESS", help="work on the Dask cluster at this address")
+
+
+def run_inputs(
+    args: Namespace,
+    inputs: Sequence[str],
+    work: Callable[[Path], Report],
+    *,
+    key: str,
+    describe: Callable[[Mapping[str, Any]], str] = format_fields,
+    out: str | None = None,
+    out_suffix: str = "",
+    companions: Sequence[str] = (),
+    also_read: Sequence[str] = (),
+) -> int:
+    """Call `work` on each input, print the reports in order, and return the exit status.
+
+    An input that raises, or kills its worker, gets an error line; the others still run, and the
+    status is then 1.
+
+    Parameters
+    ----------
+    args
+        Holds the flags of `add_runner_arguments`.
+    inputs
+        File names, as `find_inputs` returns them.
+    work
+        From an input's path to its report. It may run on another machine, so it must be picklable
+        and touch no file but that one and its companions.
+    key
+        The JSON field that names the input, such as ``"model"``.
+    describe
+        From a report's fields to the text that a person sees without ``--json``.
+    out, out_suffix
+        Where each `Report.file` goes: to the file `out` if there is one input, or into the folder
+        `out`, named after its input and ending in `out_suffix`.
+    companions
+        Endings that, added to an input's name, give other files that `work` reads.
+    also_read
+        Other files that the command has read, which no output may overwrite.
+    """
+    if args.resume and not args.output:
+        raise FgraphError("--resume needs --output FILE, the file of the run to continue")
+    journal = Journal(args.output, key) if args.output else None
+    task = Task(work, key, None if args.json or journal else describe, tuple(companions))
+    distinct = list(dict.fromkeys(inputs))
+    files = (
+        dict(zip(distinct, place_outputs(distinct, out, out_suffix), strict=True)) if out else {}
+    )
+    read = [*also_read, *(name + suffix for name in inputs for suffix in ("", *companions))]
+    refuse_overwriting([*files.values(), *([journal.path] if journal else [])], read)
+    if journal:
+        if journal.path.resolve() in {path.resolve() for path in files.values()}:
+            raise FgraphError(f"--out and --output both name {journal.path}")
+        journal.start(resume=args.resume)
+        inputs = [name for name in distinct if name not in journal]
+
+    status = 0
+    with (
+        closing(outcomes(task, inputs, args.jobs, args.scheduler)) as stream,
+        _progress(len(inputs)) as step,
+    ):
+        for name, outcome in zip(inputs, stream, strict=True):
+            if outcome.file is not None and files:
+                try:
+                    write_whole(files[name], outcome.file)
+                except FgraphError as error:
+                    outcome = task.failure(name, str(error))
+            with step():
+                _announce(name, outcome, journal)
+            status |= outcome.error is not None
+    if journal:
+        journal.finish(distinct)
+    return status
+
+
+def _announce(name: str, outcome: Outcome, journal: Journal | None) -> None:
+    for warning in outcome.warnings:
+        tell(f"warning: {name}: {warning}")
+    if outcome.error is not None:
+        named = str(Path(name)) in outcome.error
+        tell(f"error: {outcome.error}" if named else f"error: {name}: {outcome.error}")
+    if journal:
+        journal.add(name, outcome.text)
+    elif outcome.text:
+        print(outcome.text, flush=True)
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    """On a terminal, show a bar; yield a context that counts one input and may print meanwhile."""
+    if total < 2 or not sys.stderr.isatty():
+        yield nullcontext
+        return
+    from tqdm import tqdm
+
+    def step() -> AbstractContextManager[None]:
+        bar.update()
+        return bar.external_write_mode()
+
+    with tqdm(total=total, unit="file", leave=False) as bar:
+        yield step
