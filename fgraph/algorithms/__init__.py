@@ -1,0 +1,1 @@
+"""What is computed: one file for each algorithm, and `infer`."""

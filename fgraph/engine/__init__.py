@@ -1,0 +1,1 @@
+"""How a message is computed: flat arrays and compiled kernels."""

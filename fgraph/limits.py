@@ -1,0 +1,71 @@
+"""The sizes past which input is refused, and what this machine can afford."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+from fgraph.errors import FgraphError, LimitError
+
+MAX_STATES = 2**24  # of one variable
+MAX_VARIABLES = 2**27
+MAX_TOTAL_STATES = 2**30  # of all variables together
+MAX_TABLE_ENTRIES = 2**28  # of one table
+MAX_TABLE_AXES = 32  # numpy's own limit is 64, and a batch of tables needs a few more
+
+
+def require(what: str, amount: int, limit: int) -> None:
+    """Refuse an `amount` of `what` above its `limit`."""
+    if amount > limit:
+        shown = f"{amount:,}" if amount < 10**18 else f"about 2^{amount.bit_length() - 1}"
+        raise LimitError(f"too many {what}: {shown}, and the limit is {limit:,}")
+
+
+def require_memory(what: str, needed: float, limit: float | None = None) -> None:
+    """Refuse work that needs more bytes than `limit`, by default the memory budget."""
+    if limit is None and needed < 2**27:  # too little to be worth asking the system
+        return
+    limit = memory_budget() if limit is None else limit
+    if needed > limit:
+        raise LimitError(
+            f"{what} needs {format_bytes(needed)} of memory, and the limit is {format_bytes(limit)}"
+        )
+
+
+def memory_budget() -> int:
+    """Return the bytes that one job may use: 60% of the machine's, shared between jobs."""
+    import psutil
+
+    total = psutil.virtual_memory().total
+    container = Path("/sys/fs/cgroup/memory.max")
+    if container.exists() and (text := container.read_text().strip()).isdigit():
+        total = min(total, int(text))
+    budget = 0.6 * total / _count_from_environment("FGRAPH_JOBS", 1)
+    if sys.platform == "linux":
+        process = psutil.Process()
+        cap = process.rlimit(psutil.RLIMIT_AS)[0]
+        if cap != psutil.RLIM_INFINITY:
+            budget = min(budget, 0.8 * max(cap - process.memory_info().vms, 0))
+    return int(budget)
+
+
+def thread_count() -> int:
+    """Return the threads that one job may use: FGRAPH_THREADS, or one for each core."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return _count_from_environment("FGRAPH_THREADS", cores)
+
+
+def format_bytes(count: float) -> str:
+    """Return a number of bytes as a person would write it."""
+    for unit, size in (("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if count >= size:
+            return f"{count / size:.3g} {unit}"
+    return f"{count:.0f} bytes"
+
+
+def _count_from_environment(name: str, default: int) -> int:
+    text = os.environ.get(name) or str(default)
+    if not text.isdecimal() or int(text) < 1:
+        raise FgraphError(f"{name} must be a positive integer, got {text!r}")
+    return int(text)

@@ -1,0 +1,1 @@
+"""What is modelled: variables, factors, potentials and the graph that holds them."""

@@ -1,0 +1,89 @@
+"""A group of factors: an array of scopes and one potential."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fgraph import limits
+from fgraph.model.arrays import Floats, Ints
+from fgraph.model.potential import Potential, Shape
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class FactorGroup:
+    """Factors that were added together.
+
+    Attributes
+    ----------
+    scopes : ndarray of int, (factors, arity)
+    potential : Potential
+    weights : ndarray (factors,), or None for ones
+        Each multiplies its factor's log ψ.
+    conditional : bool
+        Whether each factor is the distribution of its last variable given the others.
+    """
+
+    scopes: Ints
+    potential: Potential
+    weights: Floats | None = None
+    conditional: bool = False
+
+    def __len__(self) -> int:
+        return len(self.scopes)
+
+    @property
+    def arity(self) -> int:
+        return self.scopes.shape[1]
+
+    @property
+    def shared(self) -> bool:
+        """Whether all the factors have the same parameters."""
+        return self.potential.rows(self.arity) is None
+
+    def shape(self, sizes: Ints) -> Shape:
+        """Return the state counts of the first scope, given those of all variables."""
+        return tuple(sizes[self.scopes[0]].tolist())
+
+    def select(self, which: Any) -> FactorGroup:
+        """Return the factors at a slice, mask or array of positions."""
+        potential = self.potential
+        if not self.shared:
+            potential = potential.with_parameters(potential.parameters[which])
+        weights = None if self.weights is None else self.weights[which]
+        return replace(self, scopes=self.scopes[which], potential=potential, weights=weights)
+
+    def by_shape(self, sizes: Ints) -> Iterator[FactorGroup]:
+        """Split the group so that, in each part, all scopes have the same state counts."""
+        shapes = sizes[self.scopes]
+        if len(self) == 1 or (shapes[1:] == shapes[:-1]).all():
+            yield from [self] * bool(len(self))
+            return
+        order = np.lexsort(shapes.T)
+        changes = np.flatnonzero(np.diff(shapes[order], axis=0).any(axis=1)) + 1
+        yield from map(self.select, np.split(order, changes))
+
+    def log_values(self, states: Ints) -> Floats:
+        """Return each factor's weighted log ψ, from (..., factors, arity) to (..., factors)."""
+        return weigh(self.potential.checked_log_values(states), self.weights)
+
+    def log_tables(self, shape: Shape) -> Floats:
+        """Return weighted log ψ as (1 or factors, *shape), where all scopes have that shape."""
+        tables = self.potential.log_tables(shape)
+        if self.weights is None:
+            return tables
+        limits.require_memory(
+            f"a table for each of {len(self)} factors", len(self) * tables[0].nbytes
+        )
+        return weigh(tables, self.weights.reshape(-1, *[1] * len(shape)))
+
+
+def weigh(logs: Floats, weights: Floats | None) -> Floats:
+    """Return the logs of ψ ** weight, where ψ ** 0 is 1 even for a zero."""
+    if weights is None:
+        return logs
+    with np.errstate(invalid="ignore"):
+        return np.where(weights == 0, 0.0, logs * weights)

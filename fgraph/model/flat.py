@@ -1,0 +1,110 @@
+"""A graph as a few arrays: what every algorithm starts from."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fgraph import limits
+from fgraph.model.arrays import Floats, Ints, frozen, offsets
+from fgraph.model.factors import FactorGroup
+from fgraph.model.merging import merge_equal_scopes, stack
+from fgraph.model.variables import Variables
+
+Prepared = TypeVar("Prepared")
+
+
+@dataclass(frozen=True, eq=False)
+class FlatModel:
+    """A graph at one moment. It never changes, so threads can share it.
+
+    Attributes
+    ----------
+    variables : Variables
+        For names. The graph may have gained variables since.
+    sizes : ndarray, (variables,)
+    starts : ndarray, (variables + 1,)
+        Where each variable's states begin, in any array that has all states end to end.
+    log_unaries : ndarray, (all states,)
+        The sum of the factors over one variable.
+    constant : float
+        The sum of the factors over none.
+    blocks : tuple of FactorGroup
+        The other factors. Within a block all scopes have the same state counts. Factors with
+        equal scopes are merged, unless their table would be too large.
+    """
+
+    variables: Variables
+    sizes: Ints
+    starts: Ints
+    log_unaries: Floats
+    constant: float
+    blocks: tuple[FactorGroup, ...]
+    _prepared: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def prepared(self, key: Hashable, prepare: Callable[[], Prepared]) -> Prepared:
+        """Return what `prepare` gave the first time that this `key` was asked for."""
+        if key not in self._prepared:
+            self._prepared.setdefault(key, prepare())
+        return self._prepared[key]
+
+    def log_score(self, states: Ints, log_unaries: Floats | None = None) -> Floats:
+        """Return the log weights (...) of assignments (..., variables).
+
+        `log_unaries`, (..., all states), replace the model's own.
+        """
+        at = self.starts[:-1] + states
+        if log_unaries is None:
+            unary = self.log_unaries[at]
+        else:
+            unary = np.take_along_axis(log_unaries, at, axis=-1)
+        total = unary.sum(axis=-1) + self.constant
+        for block in self.blocks:
+            total = total + block.log_values(states[..., block.scopes]).sum(axis=-1)
+        return np.asarray(total)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_prepared": {}}
+
+
+def flatten(variables: Variables, groups: Iterable[FactorGroup]) -> FlatModel:
+    """Fold the unaries together, and gather the other factors into as few blocks as will do."""
+    sizes = variables.sizes
+    starts = frozen(offsets(sizes))
+    limits.require_memory(f"a model with {starts[-1]:,} states in all", 24 * int(starts[-1]))
+    alike: dict[Hashable, list[FactorGroup]] = defaultdict(list)
+    for group in groups:
+        if group.weights is not None and not group.weights.all():
+            group = group.select(group.weights != 0)
+        for part in [group] if len(group) == 1 else group.by_shape(sizes):
+            alike[part.shape(sizes)].append(part)
+    blocks = [block for shape, parts in alike.items() for block in stack(parts, shape)]
+
+    constant = math.fsum(
+        np.broadcast_to(block.log_tables(()), len(block)).sum()
+        for block in blocks
+        if block.arity == 0
+    )
+    log_unaries = _sum_unaries([block for block in blocks if block.arity == 1], sizes, starts)
+    joint = merge_equal_scopes([block for block in blocks if block.arity > 1], sizes)
+    return FlatModel(variables, sizes, starts, frozen(log_unaries), constant, tuple(joint))
+
+
+def _sum_unaries(blocks: list[FactorGroup], sizes: Ints, starts: Ints) -> Floats:
+    total = np.zeros(starts[-1])
+    for block in blocks:
+        (size,) = shape = block.shape(sizes)
+        tables = np.broadcast_to(block.log_tables(shape), (len(block), size))
+        variables = block.scopes[:, 0]
+        if not (np.diff(variables) == 1).all():
+            np.add.at(total, (starts[variables, None] + np.arange(size)).ravel(), tables.ravel())
+        elif len(blocks) == 1 and len(block) == len(sizes):
+            return tables.ravel()  # an image's unaries can be huge: don't copy them
+        else:
+            total[starts[variables[0]] : starts[variables[-1] + 1]] += tables.ravel()
+    return total

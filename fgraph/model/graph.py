@@ -1,0 +1,287 @@
+"""The factor graph that users build."""
+
+from __future__ import annotations
+
+import copy
+import html
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fgraph.errors import FgraphError
+from fgraph.model.arrays import Floats, Ints, as_finite, as_integers, frozen
+from fgraph.model.evidence import parse_evidence
+from fgraph.model.factors import FactorGroup
+from fgraph.model.flat import FlatModel, flatten
+from fgraph.model.potential import BuiltIn, Potential
+from fgraph.model.table import Table
+from fgraph.model.variables import Variables
+
+
+class FactorGraph:
+    """Discrete variables, and factors whose product weighs each assignment to them.
+
+    An integer always means an index and a string a name, for variables and for states.
+    Arrays are copied on the way in, and a call that fails changes nothing.
+    """
+
+    def __init__(self) -> None:
+        self._variables = Variables()
+        self._groups: list[FactorGroup] = []
+        self._flat: FlatModel | None = None
+
+    def add_variable(self, name: str | None, states: Any) -> int:
+        """Add a variable with a count of states or a list of their names, and return its index.
+
+        A variable with no name, like a state, is named by its index.
+        """
+        index = self._variables.add(name, (), states)
+        self._flat = None
+        return index
+
+    def add_variables(self, name: str | None, shape: Any, states: Any) -> Ints:
+        """Add an array of variables, named as in ``x[3,4]``, and return their indices.
+
+        `states` is a count, a list of names, or an array of counts with that `shape`.
+        """
+        lengths = as_integers("shape", shape)
+        if lengths.ndim > 1 or (lengths < 0).any():
+            raise FgraphError(f"shape must be lengths that are not negative, got {shape!r}")
+        shape = tuple(lengths.ravel().tolist())
+        start = self._variables.add(name, shape, states)
+        self._flat = None
+        return np.arange(start, self.n_variables).reshape(shape)
+
+    def add_factor(self, scope: Any, potential: Any, weight: float | None = None) -> FactorGroup:
+        """Add one factor over a list of variables. A plain array is taken as a `Table`."""
+        return self._append(self._one(scope, potential, weight))
+
+    def add_factors(self, scopes: Any, potential: Any, weight: Any = None) -> FactorGroup:
+        """Add a factor for each row of `scopes`, (factors, arity), and return them as a group.
+
+        `weight`, a number or one for each factor, multiplies log ψ.
+        """
+        indices = self._variables.indices(scopes)
+        if indices.ndim != 2:
+            raise FgraphError(f"scopes must have shape (factors, arity), got {indices.shape}")
+        repeating = _repeats(indices)
+        if repeating.any():
+            raise self._repeat_error(indices[repeating.argmax()])
+        group = self._group(indices, potential, weight)
+        for part in group.by_shape(self.sizes):
+            self._check(part, part.shape(self.sizes))
+        return self._append(group)
+
+    def add_cpt(self, child: Any, parents: Any, table: Any) -> FactorGroup:
+        """Add P(child | parents), with an axis for each parent and then one for the child.
+
+        Each row along the last axis must sum to one, within 1e-4. It is kept as given.
+        """
+        parents = [parents] if np.ndim(parents) == 0 else list(parents)
+        group = self._one([*parents, child], table, None)
+        (scope,) = group.scopes
+        shape = tuple(map(self._variables.size, scope))
+        sums = np.exp(group.log_tables(shape)[0]).sum(axis=-1)
+        if np.abs(sums - 1).max() > 1e-4:
+            worst = np.unravel_index(np.abs(sums - 1).argmax(), sums.shape)
+            given = [
+                f"{self.name(v)}={self.state_names(v)[s]}"
+                for v, s in zip(scope[:-1], worst, strict=True)
+            ]
+            raise FgraphError(
+                f"the probabilities of {self.name(scope[-1])!r}{' given ' * bool(given)}"
+                f"{', '.join(given)} must sum to one, got {sums[worst]:.6g}"
+            )
+        return self._append(FactorGroup(group.scopes, group.potential, conditional=True))
+
+    @property
+    def n_variables(self) -> int:
+        return len(self._variables)
+
+    @property
+    def n_factors(self) -> int:
+        return sum(map(len, self._groups))
+
+    @property
+    def variables(self) -> Ints:
+        """The indices of all variables."""
+        return np.arange(self.n_variables)
+
+    @property
+    def sizes(self) -> Ints:
+        """The number of states of each variable."""
+        return self._variables.sizes
+
+    @property
+    def names(self) -> list[str]:
+        """The name of each variable."""
+        return list(self._variables.names())
+
+    @property
+    def groups(self) -> tuple[FactorGroup, ...]:
+        """The factors, as they were added."""
+        return tuple(self._groups)
+
+    @property
+    def flat(self) -> FlatModel:
+        """The arrays that algorithms work on, prepared once until the graph changes."""
+        if self._flat is None:
+            self._flat = flatten(self._variables, self._groups)
+        return self._flat
+
+    def index(self, variables: Any) -> Any:
+        """Return the index of a variable, or an array of them for several."""
+        indices = self._variables.indices(variables)
+        return indices if indices.ndim else int(indices)
+
+    def name(self, variable: Any) -> str:
+        """Return a variable's name."""
+        return self._variables.name(self._variables.index(variable))
+
+    def state_names(self, variable: Any) -> list[str]:
+        """Return the names of a variable's states."""
+        return list(self._variables.state_names(self._variables.index(variable)))
+
+    def state_index(self, variable: Any, state: Any) -> int:
+        """Return the index of a variable's state, given by index or by name."""
+        return self._variables.state_index(self._variables.index(variable), state)
+
+    def log_score(self, states: Any) -> Any:
+        """Return the log of the product of all factors at an assignment.
+
+        `states` is a mapping that covers every variable, or an array (..., variables) of
+        states in the variables' order, which gives an array (...).
+        """
+        if isinstance(states, Mapping):
+            variables, given = parse_evidence(self._variables, states)
+            states = np.full(self.n_variables, -1)
+            states[variables] = given
+            if (states < 0).any():
+                raise FgraphError(f"no state is given for {self.name(states.argmin())!r}")
+        elif isinstance(states, np.ndarray) and states.size == self.n_variables != states.shape[-1]:
+            states = states.ravel()  # as `Result.state` gives them for a grid
+        scores = self.flat.log_score(self._variables.state_indices(self.variables, states))
+        return scores if scores.ndim else float(scores)
+
+    def with_potentials(self, potentials: Mapping[FactorGroup, Potential]) -> FactorGraph:
+        """Return a copy in which some of the `groups` have other potentials."""
+        other = self.copy()
+        other._groups = []
+        for group in self._groups:
+            if group in potentials:
+                new = other.add_factors(group.scopes, potentials[group], group.weights)
+                other._groups[-1] = FactorGroup(
+                    new.scopes, new.potential, new.weights, group.conditional
+                )
+            else:
+                other._groups.append(group)
+        return other
+
+    def copy(self) -> FactorGraph:
+        """Return a graph that can be added to without changing this one."""
+        other = FactorGraph()
+        other._variables, other._groups = copy.deepcopy(self._variables), list(self._groups)
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_flat": None}
+
+    def __repr__(self) -> str:
+        return f"<FactorGraph: {self.n_variables:,} variables, {self.n_factors:,} factors>"
+
+    def __str__(self) -> str:
+        lines = [repr(self)[1:-1]]
+        for group in self._groups[:20]:
+            scope = self._variables.describe(group.scopes[0]) if len(group) else "nothing"
+            others = f" and {len(group) - 1:,} more" * (len(group) > 1)
+            lines.append(f"  {group.potential!r} over {scope}{others}")
+        return "\n".join(lines + ["  ..."] * (len(self._groups) > 20))
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>"
+
+    def _append(self, group: FactorGroup) -> FactorGroup:
+        self._groups.append(group)
+        self._flat = None
+        return group
+
+    def _one(self, scope: Any, potential: Any, weight: float | None) -> FactorGroup:
+        if isinstance(scope, set | frozenset):
+            raise FgraphError("a scope must be a list, since its order gives the table's axes")
+        single = isinstance(scope, str) or not np.iterable(scope)
+        indices = [self._variables.index(v) for v in ([scope] if single else scope)]
+        if len(set(indices)) < len(indices):
+            raise self._repeat_error(indices)
+        group = self._group(np.array([indices], np.int64), potential, weight)
+        self._check(group, tuple(map(self._variables.size, indices)))
+        return group
+
+    def _group(self, scopes: Ints, potential: Any, weight: Any) -> FactorGroup:
+        """Return a group of private copies, with a row of parameters and a weight a factor."""
+        try:
+            potential = _own(potential, scopes.shape[1])
+            rows = potential.rows(scopes.shape[1])
+            if rows not in (None, len(scopes)):
+                raise FgraphError(
+                    f"{potential!r} is for {rows} factors over {scopes.shape[1]} variables each, "
+                    f"and {len(scopes)} are being added"
+                )
+            return FactorGroup(frozen(scopes), potential, _weights(weight, len(scopes)))
+        except FgraphError as error:
+            raise self._in_factor(scopes, error) from None
+
+    def _check(self, group: FactorGroup, shape: tuple[int, ...]) -> None:
+        try:
+            group.potential.check(shape)
+            if group.weights is not None and group.weights.min() < 0:
+                structure = group.potential.structure(shape, plain_sum=False)
+                zeros = np.isneginf(structure.values).any(axis=1) | structure.forbids
+                if structure.rule != "custom" and (zeros & (group.weights < 0)).any():
+                    raise FgraphError("a negative weight would make the potential's zeros infinite")
+        except FgraphError as error:
+            raise self._in_factor(group.scopes, error) from None
+
+    def _in_factor(self, scopes: Ints, error: FgraphError) -> FgraphError:
+        if len(scopes) == 0:
+            return error
+        which = "the factor over" if len(scopes) == 1 else "the factors starting with"
+        return type(error)(f"{which} {self._variables.describe(scopes[0])}: {error}")
+
+    def _repeat_error(self, scope: Any) -> FgraphError:
+        values, counts = np.unique(scope, return_counts=True)
+        twice = self.name(values[counts.argmax()])
+        return FgraphError(f"{twice!r} is twice in the scope {self._variables.describe(scope)}")
+
+
+def _own(potential: Any, arity: int) -> Potential:
+    """Return a potential that the caller can no longer change."""
+    if isinstance(potential, type):
+        raise FgraphError(f"expected a potential, got the class {potential.__name__}: call it")
+    if not isinstance(potential, Potential):
+        return Table(potential)
+    if type(potential).log_values is Potential.log_values:
+        raise FgraphError(f"{type(potential).__name__} must define log_values(states)")
+    if arity == 0 and not isinstance(potential, Table):
+        raise FgraphError(f"{potential!r} needs at least one variable")
+    return potential if isinstance(potential, BuiltIn) else copy.deepcopy(potential)
+
+
+def _weights(weight: Any, count: int) -> Floats | None:
+    if weight is None:
+        return None
+    weights = as_finite("weight", weight)
+    if weights.shape not in ((), (count,)):
+        raise FgraphError(f"weight must be a number or have shape ({count},), got {weights.shape}")
+    return None if (weights == 1).all() else np.broadcast_to(weights, count)
+
+
+def _repeats(scopes: Ints) -> np.ndarray:
+    """Say for each scope whether it holds a variable twice."""
+    if scopes.shape[1] > 4:
+        return (np.diff(np.sort(scopes), axis=1) == 0).any(axis=1)
+    repeating = np.zeros(len(scopes), bool)
+    for first, second in itertools.combinations(scopes.T, 2):
+        repeating |= first == second
+    return repeating

@@ -1,0 +1,130 @@
+"""The base of all potentials, and the form in which the engine sees one."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fgraph import limits
+from fgraph.errors import FgraphError
+from fgraph.model.arrays import Floats, Ints, as_floats, as_logs, frozen
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What a message rule needs to know of a potential, for scopes of one shape."""
+
+    rule: str  # a function of `fgraph.engine.rules`, or "custom"
+    values: Floats  # (1 or factors, values): logs, which a factor's weight multiplies
+    layout: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    work: int = 0  # scratch entries
+    products: int = 1  # how many values one term of a message multiplies, at most
+    forbids: bool = False  # whether the layout itself rules configurations out
+    cost: int = 0  # multiplications for one message, beyond one for each value
+    message: Callable[..., None] | None = None  # the "custom" rule
+
+
+class Potential:
+    """A non-negative function ψ of a factor's states. Subclasses need only `log_values`.
+
+    Keep a potential's numbers in `parameters`: shape (P,) where all factors share them, or
+    (factors, P) for a row each. Then they can be learned, and reach `message`.
+
+    Without a `message`, the potential is tabulated. To use its structure instead, add::
+
+        @staticmethod
+        def message(out, incoming, slot, parameters, weight, maximise, work): ...
+
+    fgraph compiles it with numba. ``incoming[j]`` holds the log message from the scope's
+    j-th variable, padded with -inf to the largest number of states. The function fills `out`
+    with the log message to variable `slot`: for each of its states, the sum (the maximum, if
+    `maximise`) over the other variables of ψ ** weight times their messages. It must not use
+    ``incoming[slot]`` or write to `incoming`. `parameters` is this factor's row, and `work`
+    has `work_size` entries of scratch. All arrays have the run's dtype.
+    """
+
+    parameters: Floats = frozen(np.empty(0))
+    message: ClassVar[Callable[..., None] | None] = None
+    work_size: int = 0
+
+    def log_values(self, states: Ints) -> Floats:
+        """Return log ψ, with -inf for zero, from integer states (..., arity) to (...).
+
+        With a row of parameters for each factor, the last axis of the result runs over them.
+        """
+        raise NotImplementedError
+
+    def check(self, shape: Shape) -> None:
+        """Raise `FgraphError` unless the potential suits variables with these state counts."""
+
+    def rows(self, arity: int) -> int | None:
+        """Return the number of factors that the potential is for, or None if it is shared."""
+        return len(self.parameters) if np.ndim(self.parameters) == 2 else None
+
+    def with_parameters(self, parameters: Any) -> Self:
+        """Return a copy with other parameters, which are not checked."""
+        other = copy.copy(self)
+        other.parameters = as_floats("parameters", parameters)
+        return other
+
+    def log_tables(self, shape: Shape) -> Floats:
+        """Return log ψ in full, with a first axis of length 1 if shared, else one a factor."""
+        name, rows = type(self).__name__, self.rows(len(shape)) or 1
+        size = math.prod(shape)
+        limits.require(f"entries in a table for {name}", size, limits.MAX_TABLE_ENTRIES)
+        limits.require(f"variables in a table for {name}", len(shape), limits.MAX_TABLE_AXES)
+        limits.require_memory(f"tabulating {name}", 8 * size * rows)
+        tables = np.empty((rows, size))
+        step = max(1, 2**20 // rows)
+        for start in range(0, size, step):
+            at = np.arange(start, min(start + step, size))
+            states = np.stack(np.unravel_index(at, shape), axis=-1)[:, None]
+            states = np.broadcast_to(states, (len(at), rows, len(shape)))
+            tables[:, start : start + step] = self.checked_log_values(states).T
+        return tables.reshape(rows, *shape)
+
+    def checked_log_values(self, states: Ints) -> Floats:
+        """Return `log_values`, refusing an answer that no potential can have."""
+        what = f"{type(self).__name__}.log_values"
+        values = as_logs(what, self.log_values(states))
+        if values.shape != states.shape[:-1]:
+            raise FgraphError(f"{what} must return shape {states.shape[:-1]}, got {values.shape}")
+        return values
+
+    def structure(self, shape: Shape, *, plain_sum: bool) -> Structure:
+        """Return the form that messages are computed from.
+
+        `plain_sum` says that they will be sums over ψ itself: no maximum, and no power of it.
+        """
+        message = type(self).message
+        if message is None:
+            return table_structure(self.log_tables(shape))
+        values = np.atleast_2d(as_floats("parameters", self.parameters))
+        return Structure("custom", values, work=self.work_size, message=message)
+
+    def __repr__(self) -> str:
+        if np.ndim(self.parameters) == 1 and len(self.parameters) <= 4:
+            return f"{type(self).__name__}({', '.join(f'{p:g}' for p in self.parameters)})"
+        return f"{type(self).__name__}(shape {np.shape(self.parameters)})"
+
+
+class BuiltIn(Potential):
+    """A potential that never changes, so that graphs can share it without a copy."""
+
+    def stack_key(self) -> object:
+        """Return a key that potentials have in common when only `parameters` differ."""
+        return type(self), self.parameters.shape
+
+
+def table_structure(log_tables: Floats) -> Structure:
+    """Return the structure of tables (1 or factors, *shape) that have none."""
+    rows, *shape = log_tables.shape
+    size = math.prod(shape)
+    return Structure("table", log_tables.reshape(rows, size), work=size * (len(shape) > 2))
