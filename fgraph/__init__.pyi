@@ -11,11 +11,29 @@ from .algorithms.query import Query as Query
 from .algorithms.result import Result as Result
 from .algorithms.sum_product import SumProduct as SumProduct
 from .algorithms.trw import TRW as TRW
+from .cases import infer_cases as infer_cases
+from .cli.command import Command as Command
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
 from .compiling import jit as jit
+from .convert.auxiliary import as_bayesian_network as as_bayesian_network
+from .convert.auxiliary import as_pairwise as as_pairwise
+from .convert.networkx import from_networkx as from_networkx
+from .convert.networkx import to_networkx as to_networkx
+from .convert.pgmpy import from_pgmpy as from_pgmpy
+from .convert.pgmpy import to_pgmpy as to_pgmpy
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import FgraphError as FgraphError
 from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .errors import LimitError as LimitError
+from .formats.answers import load_result as load_result
+from .formats.answers import save_result as save_result
+from .formats.base import Format as Format
+from .formats.base import FormatError as FormatError
+from .formats.evidence import load_evidence as load_evidence
+from .formats.evidence import save_evidence as save_evidence
+from .formats.models import load as load
+from .formats.models import save as save
 from .hookspecs import hookimpl as hookimpl
 from .limits import memory_budget as memory_budget
 from .limits import require_memory as require_memory
@@ -38,6 +56,7 @@ from .schedules.parallel import Parallel as Parallel
 from .schedules.serial import Serial as Serial
 from .schedules.trees import RandomTree as RandomTree
 from .schedules.trees import Tree as Tree
+from .tabular import ResultTable as ResultTable
 from .threads import thread_map as thread_map
 
 __version__: str

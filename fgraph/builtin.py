@@ -41,3 +41,24 @@ def fgraph_potentials() -> Offers:
         "and": "fgraph:And",
         "noisy-or": "fgraph:NoisyOr",
     }
+
+
+@hookimpl
+def fgraph_formats() -> Offers:
+    return {
+        "uai": "fgraph.formats.uai:FORMAT",
+        "bif": "fgraph.formats.bif:FORMAT",
+        "xmlbif": "fgraph.formats.xmlbif:FORMAT",
+        "fg": "fgraph.formats.libdai:FORMAT",
+    }
+
+
+@hookimpl
+def fgraph_commands() -> Offers:
+    return {
+        "infer": "fgraph.cli.commands.infer:COMMAND",
+        "compare": "fgraph.cli.commands.compare:COMMAND",
+        "info": "fgraph.cli.commands.info:COMMAND",
+        "convert": "fgraph.cli.commands.convert:COMMAND",
+        "list": "fgraph.cli.commands.listing:COMMAND",
+    }

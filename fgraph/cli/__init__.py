@@ -26,10 +26,11 @@ imports to the functions that need them.
 from fgraph.cli.command import Command
 from fgraph.cli.entry import main
 from fgraph.cli.inputs import find_inputs, names_a_folder
+from fgraph.cli.jobs import Report
 from fgraph.cli.options import add_inference_arguments, inference_options, positive_int
-from fgraph.cli.render import format_fields, format_table, to_json
+from fgraph.cli.render import format_fields, to_json
 from fgraph.cli.runner import add_runner_arguments, run_inputs
-from fgraph.cli.task import Report
+from fgraph.tabular import format_table
 
 __all__ = [
     "Command",

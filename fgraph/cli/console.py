@@ -4,8 +4,9 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
+from fgraph.compiling import on_compile
 from fgraph.errors import FgraphError
 
 
@@ -21,6 +22,11 @@ def explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "out of memory"
     return f"{type(error).__name__}: {error}"
+
+
+def announcing_compilation() -> AbstractContextManager[None]:
+    """Explain the wait, if a kernel has to be compiled meanwhile."""
+    return on_compile(lambda: tell("compiling kernels; they are kept, so later runs start quickly"))
 
 
 @contextmanager

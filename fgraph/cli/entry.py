@@ -7,8 +7,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import NoReturn
 
-from fgraph import registry
-from fgraph.cli.console import explain, tell
+from fgraph import __version__, registry
+from fgraph.cli.console import announcing_compilation, explain, tell
 from fgraph.errors import FgraphError
 
 # The statuses that a shell gives a process ended by SIGINT and by SIGPIPE.
@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     The status is 0 on success, 1 if anything failed, and 2 if the flags were not understood.
     """
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), announcing_compilation():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
             status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
@@ -59,10 +59,8 @@ def _dispatch(argv: list[str]) -> int:
 
 def _overview(argv: list[str]) -> int:
     """Answer ``--help`` and ``--version``: the only place where every command is loaded."""
-    from importlib.metadata import version
-
     parser = _Parser(prog="fgraph", description="Inference on discrete factor graphs.")
-    parser.add_argument("--version", action="version", version=f"fgraph {version('fgraph')}")
+    parser.add_argument("--version", action="version", version=f"fgraph {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, entry in registry.installed().entries("commands").items():
         try:

@@ -1,63 +1,103 @@
 """The ``--output`` file: results are kept as they come, and the file appears when it is whole."""
 
 import os
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import orjson
 
-from fgraph.cli.task import as_text
+from fgraph.cli.jobs import as_text
 from fgraph.errors import FgraphError
 from fgraph.files import explained, write_whole
 
+# These may change between a run and its resumption, since no result depends on them.
+_NEUTRAL_FLAGS = {"output", "resume", "jobs", "scheduler", "json"}
+
 
 class Journal:
-    """JSON lines that collect in ``FILE.partial`` and become ``FILE`` at the end of the run."""
+    """Results that collect in ``FILE.partial``, and become ``FILE`` at the end of the run.
 
-    def __init__(self, path: str, key: str) -> None:
-        self.path = Path(path)
-        self.partial = Path(f"{path}.partial")
-        self._key = key
-        self._lines: dict[str, bytes] = {}
+    The partial file opens with the run's flags. Each later line is ``[name, succeeded, text]``.
 
-    def start(self, *, resume: bool) -> None:
+    Parameters
+    ----------
+    args
+        The command's flags, with ``output`` and ``resume``.
+    key
+        The field that names the input in a JSON line.
+    header
+        The first line of a CSV file. Without it, the results are JSON lines.
+    inputs
+        The flag that lists the inputs, to which a resumed run may add.
+    """
+
+    def __init__(self, args: Namespace, key: str, header: str = "", inputs: str = "") -> None:
+        self.path, self.partial = Path(args.output), Path(f"{args.output}.partial")
+        self._resume, self._key, self._header = args.resume, key, header
+        ignored = {*_NEUTRAL_FLAGS, inputs}
+        self._flags = {
+            name: ascii(value) for name, value in vars(args).items() if name not in ignored
+        }
+        self._texts: dict[str, str] = {}
+
+    def start(self) -> None:
         """Begin afresh, or from the successes of the latest run; its failures are tried again."""
         if os.path.exists(self.path) and not os.path.isfile(self.path):
             raise FgraphError(f"--output {self.path} must be an ordinary file")
-        if resume and (self.partial.exists() or self.path.exists()):
-            self._recall(self.partial if self.partial.exists() else self.path)
-        write_whole(self.partial, b"".join(self._lines.values()))
+        if self._resume and self.partial.exists():
+            self._recall(self.partial)
+        elif self._resume and self.path.exists() and not self._header:
+            self._recall(self.path)
+        write_whole(self.partial, orjson.dumps(self._flags) + b"\n" + _entries(self._texts, True))
 
     def __contains__(self, name: str) -> bool:
-        return as_text(name) in self._lines
+        return as_text(name) in self._texts
 
-    def add(self, name: str, text: str) -> None:
-        """Keep one input's line."""
-        line = self._lines[as_text(name)] = f"{text}\n".encode()
+    def add(self, texts: Mapping[str, str], *, succeeded: bool) -> None:
+        """Keep the results of some inputs."""
+        self._texts |= texts
         with explained("write", self.partial), self.partial.open("ab") as file:
-            file.write(line)
+            file.write(_entries(texts, succeeded))
 
     def finish(self, names: Sequence[str]) -> None:
-        """Write the file in the order of `names`, after earlier lines about other inputs."""
+        """Write the file in the order of `names`, after earlier results for other inputs."""
         rank = {as_text(name): i for i, name in enumerate(names)}
-        order = sorted(self._lines, key=lambda name: rank.get(name, -1))
-        write_whole(self.path, b"".join(self._lines[name] for name in order))
+        texts = [self._texts[name] for name in sorted(self._texts, key=lambda n: rank.get(n, -1))]
+        write_whole(self.path, "\n".join([*filter(None, [self._header]), *texts, ""]).encode())
         self.partial.unlink()
 
     def _recall(self, path: Path) -> None:
         with explained("read", path):
-            *lines, cut_short = path.read_bytes().split(b"\n")
-        if not cut_short.startswith(b"{"):
-            lines.append(cut_short)
+            lines = path.read_bytes().rstrip().split(b"\n")
         for number, line in enumerate(lines, 1):
-            if not line.strip():
-                continue
             try:
                 record = orjson.loads(line)
-                name = str(record[self._key])
+                if path == self.path:
+                    name, succeeded, text = record[self._key], "error" not in record, line.decode()
+                elif number == 1:
+                    self._require_same_flags({**record})
+                    continue
+                else:
+                    name, succeeded, text = record
+            except FgraphError:
+                raise
             except (ValueError, TypeError, KeyError):
+                if number == len(lines) and line[:1] in b"[{":  # cut short by the interruption
+                    break
+                message = f"{path}, line {number}: cannot resume, as this is not a result"
+                raise FgraphError(message) from None
+            if succeeded:
+                self._texts[str(name)] = text
+
+    def _require_same_flags(self, earlier: dict[str, str]) -> None:
+        for name in self._flags | earlier:
+            if earlier.get(name) != self._flags.get(name):
                 raise FgraphError(
-                    f"{path}, line {number}: cannot resume, as this is no result of this command"
-                ) from None
-            if "error" not in record:
-                self._lines[name] = line + b"\n"
+                    f"cannot resume {self.path}: --{name.replace('_', '-')} was {earlier.get(name)} "
+                    f"and is now {self._flags.get(name)}; leave out --resume to start again"
+                )
+
+
+def _entries(texts: Mapping[str, str], succeeded: bool) -> bytes:
+    return b"".join(orjson.dumps([name, succeeded, text]) + b"\n" for name, text in texts.items())

@@ -1,39 +1,17 @@
 """Turn results into text: JSON for programs, tables for people."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
+
+from fgraph.tabular import format_table
 
 
 def to_json(fields: Mapping[str, Any]) -> str:
     """Return one line of valid JSON: arrays become lists, and NaN and infinities null."""
     option = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
     return orjson.dumps(fields, default=lambda array: array.tolist(), option=option).decode()
-
-
-def format_value(value: Any) -> str:
-    """Show a value briefly, on one line, with no character that would steer a terminal."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if value is None:
-        return "-"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(format_value, value))}]"
-    text = str(value)
-    return text if text.isprintable() else repr(text)
-
-
-def format_table(rows: Iterable[Sequence[Any]], header: Sequence[str] = ()) -> str:
-    """Lay out rows of equal length in aligned columns, under an optional header."""
-    cells = [list(header)] if header else []
-    cells += [[format_value(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def format_fields(fields: Mapping[str, Any]) -> str:

@@ -9,10 +9,10 @@ from typing import Any
 
 from fgraph.cli.console import tell
 from fgraph.cli.inputs import place_outputs
+from fgraph.cli.jobs import FileJob, Job, Outcome, Report, as_text
 from fgraph.cli.journal import Journal
 from fgraph.cli.options import positive_int
 from fgraph.cli.render import format_fields
-from fgraph.cli.task import Outcome, Report, Task
 from fgraph.cli.workers import outcomes
 from fgraph.errors import FgraphError
 from fgraph.files import refuse_overwriting, write_whole
@@ -55,7 +55,8 @@ def run_inputs(
         From an input's path to its report. It may run on another machine, so it must be picklable
         and touch no file but that one and its companions.
     key
-        The JSON field that names the input, such as ``"model"``.
+        The JSON field that names the input, such as ``"model"``. If the flag that lists the inputs
+        is its plural, ``args.models``, a resumed run may list more of them.
     describe
         From a report's fields to the text that a person sees without ``--json``.
     out, out_suffix
@@ -66,51 +67,65 @@ def run_inputs(
     also_read
         Other files that the command has read, which no output may overwrite.
     """
-    if args.resume and not args.output:
-        raise FgraphError("--resume needs --output FILE, the file of the run to continue")
-    journal = Journal(args.output, key) if args.output else None
-    task = Task(work, key, None if args.json or journal else describe, tuple(companions))
     distinct = list(dict.fromkeys(inputs))
     files = (
         dict(zip(distinct, place_outputs(distinct, out, out_suffix), strict=True)) if out else {}
     )
     read = [*also_read, *(name + suffix for name in inputs for suffix in ("", *companions))]
-    refuse_overwriting([*files.values(), *([journal.path] if journal else [])], read)
-    if journal:
-        if journal.path.resolve() in {path.resolve() for path in files.values()}:
-            raise FgraphError(f"--out and --output both name {journal.path}")
-        journal.start(resume=args.resume)
+    refuse_overwriting(files.values(), read)
+    if args.output and Path(args.output).resolve() in map(Path.resolve, files.values()):
+        raise FgraphError(f"--out and --output both name {args.output}")
+    if journal := start_journal(args, key, read):
         inputs = [name for name in distinct if name not in journal]
-
-    status = 0
-    with (
-        closing(outcomes(task, inputs, args.jobs, args.scheduler)) as stream,
-        _progress(len(inputs)) as step,
-    ):
-        for name, outcome in zip(inputs, stream, strict=True):
-            if outcome.file is not None and files:
-                try:
-                    write_whole(files[name], outcome.file)
-                except FgraphError as error:
-                    outcome = task.failure(name, str(error))
-            with step():
-                _announce(name, outcome, journal)
-            status |= outcome.error is not None
+    wording = None if args.json or journal else describe
+    jobs = [
+        FileJob(name, work, key, wording, tuple(companions), files.get(name)) for name in inputs
+    ]
+    status = run_jobs(args, jobs, journal)
     if journal:
         journal.finish(distinct)
     return status
 
 
-def _announce(name: str, outcome: Outcome, journal: Journal | None) -> None:
+def start_journal(
+    args: Namespace, key: str, read: Sequence[str], header: str = ""
+) -> Journal | None:
+    """Return the journal for ``--output``, if any, which may overwrite no file that is `read`."""
+    if not args.output:
+        if args.resume:
+            raise FgraphError("--resume needs --output FILE, the file of the run to continue")
+        return None
+    journal = Journal(args, key, header, inputs=f"{key}s")
+    refuse_overwriting([journal.path, journal.partial], read)
+    journal.start()
+    return journal
+
+
+def run_jobs(args: Namespace, jobs: Sequence[Job], journal: Journal | None) -> int:
+    """Do the jobs, deliver what each one gives in order, and return the exit status."""
+    status = 0
+    with closing(outcomes(jobs, args.jobs, args.scheduler)) as stream, _progress(len(jobs)) as step:
+        for job, outcome in zip(jobs, stream, strict=True):
+            if outcome.file is not None and job.destination:
+                try:
+                    write_whole(job.destination, outcome.file)
+                except FgraphError as error:
+                    outcome = job.failure(as_text(str(error)))
+            with step():
+                _deliver(as_text(job.name), outcome, journal)
+            status |= outcome.error is not None
+    return status
+
+
+def _deliver(name: str, outcome: Outcome, journal: Journal | None) -> None:
     for warning in outcome.warnings:
         tell(f"warning: {name}: {warning}")
     if outcome.error is not None:
-        named = str(Path(name)) in outcome.error
-        tell(f"error: {outcome.error}" if named else f"error: {name}: {outcome.error}")
+        tell(f"error: {outcome.error if name in outcome.error else f'{name}: {outcome.error}'}")
     if journal:
-        journal.add(name, outcome.text)
-    elif outcome.text:
-        print(outcome.text, flush=True)
+        journal.add(outcome.texts, succeeded=outcome.error is None)
+    elif outcome.texts:
+        print("\n".join(outcome.texts.values()), flush=True)
 
 
 @contextmanager
@@ -125,5 +140,5 @@ def _progress(total: int) -> Iterator[Callable[[], AbstractContextManager[None]]
         bar.update()
         return bar.external_write_mode()
 
-    with tqdm(total=total, unit="file", leave=False) as bar:
+    with tqdm(total=total, leave=False) as bar:
         yield step

@@ -1,47 +1,50 @@
-"""Run a task on many inputs, here, in worker processes or on a Dask cluster, keeping the order."""
+"""Run jobs here, in worker processes or on a Dask cluster, keeping the order."""
 
 import os
 import warnings
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 
-from fgraph.cli.console import abruptly_interruptible
-from fgraph.cli.task import Outcome, Task
+from fgraph.cli.console import abruptly_interruptible, announcing_compilation
+from fgraph.cli.jobs import Job, Outcome
 from fgraph.errors import FgraphError
 
 _CONNECT_SECONDS = 10
 
 
 def outcomes(
-    task: Task, names: Sequence[str], jobs: int, scheduler: str | None
+    jobs: Sequence[Job], workers: int, scheduler: str | None
 ) -> Generator[Outcome, None, None]:
-    """Yield each input's outcome in order, as soon as it and those before it are done."""
+    """Yield each job's outcome in order, as soon as it and those before it are done."""
     if scheduler:
         with _dask_backend(scheduler) as death:
-            yield from _in_workers(task, names, -1, death, remote=True)
-    elif jobs > 1 and len(names) > 1:
-        yield from _in_workers(task, names, min(jobs, len(names)), BrokenProcessPool, remote=False)
+            yield from _in_workers(jobs, None, death)
+    elif workers > 1 and len(jobs) > 1:
+        yield from _in_workers(jobs, min(workers, len(jobs)), BrokenProcessPool)
     else:
-        for name in names:
+        for job in jobs:
             with abruptly_interruptible():
-                outcome = task.attempt(name)
+                outcome = job.attempt()
             yield outcome
 
 
 def _in_workers(
-    task: Task, names: Sequence[str], jobs: int, death: type[Exception], *, remote: bool
+    jobs: Sequence[Job], local: int | None, death: type[Exception]
 ) -> Iterator[Outcome]:
-    """A dead worker takes the whole pool with it, so the next input is then tried on its own."""
+    """Use `local` processes, or the cluster if that is None.
+
+    A dead worker takes the whole pool with it, so the next job is then tried on its own.
+    """
     from joblib import Parallel, delayed
 
     done, alone = 0, False
-    while done < len(names):
+    while done < len(jobs):
         calls = (
-            delayed(_attempt)(task, name, task.pack(name) if remote else None, jobs)
-            for name in (names[done : done + 1] if alone else names[done:])
+            delayed(_attempt)(job if local else job.portable(), local)
+            for job in (jobs[done : done + 1] if alone else jobs[done:])
         )
-        stream = Parallel(n_jobs=jobs, return_as="generator", batch_size=1)(calls)
+        stream = Parallel(n_jobs=local or -1, return_as="generator", batch_size=1)(calls)
         try:
             for outcome in stream:
                 done += 1
@@ -49,7 +52,7 @@ def _in_workers(
             alone = False
         except death:
             if alone:
-                yield task.failure(names[done], "its worker died, perhaps for lack of memory")
+                yield jobs[done].failure("its worker died, perhaps for lack of memory")
                 done += 1
             alone = not alone
         finally:
@@ -57,15 +60,15 @@ def _in_workers(
                 stream.close()
 
 
-def _attempt(task: Task, name: str, packed: Mapping[str, bytes] | None, jobs: int) -> Outcome:
+def _attempt(job: Job, local: int | None) -> Outcome:
     """Tell the engine its share of this machine's cores and memory, then do the work."""
     from joblib import cpu_count
 
-    if packed is not None:
-        jobs = cpu_count()  # a cluster is usually run with one task for each core
-    os.environ.setdefault("FGRAPH_THREADS", str(max(1, cpu_count() // jobs)))
-    os.environ["FGRAPH_JOBS"] = str(jobs)
-    return task.attempt(name, packed)
+    sharing = local or cpu_count()  # a cluster usually runs one job for each core
+    os.environ.setdefault("FGRAPH_THREADS", str(max(1, cpu_count() // sharing)))
+    os.environ.setdefault("FGRAPH_JOBS", str(sharing))
+    with announcing_compilation():
+        return job.attempt()
 
 
 @contextmanager

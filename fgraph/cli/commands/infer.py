@@ -1,0 +1,101 @@
+"""``fgraph infer``: the marginals or the best assignment of each model."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import fgraph as fg
+from fgraph import registry
+from fgraph.cli.command import Command
+from fgraph.cli.commands.models import (
+    Observations,
+    add_model_arguments,
+    asked_variables,
+    run_models,
+)
+from fgraph.cli.inputs import names_a_folder
+from fgraph.cli.jobs import Report
+from fgraph.cli.options import add_inference_arguments, inference_options
+from fgraph.cli.runner import add_runner_arguments
+from fgraph.errors import FgraphError
+from fgraph.tabular import format_table
+
+_FIGURES = ("algorithm", "exact", "converged", "iterations", "log_z", "upper_bound")
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    add_model_arguments(parser)
+    add = parser.add_argument
+    add("--task", choices=["marginals", "map"], help="by default, marginals")
+    add("--query", action="append", metavar="VAR", help="report only this variable; repeatable")
+    add("--out", metavar="PATH", help="also write a UAI result file (.MAR, .PR, .MAP), or a folder")
+    add("--cases", metavar="CSV", help="answer each row of observations in this file")
+    add("--carry", action="append", default=[], metavar="COLUMN", help="copy it from the cases")
+    add_inference_arguments(parser)
+    add_runner_arguments(parser)
+
+
+def _run(args: Namespace) -> int:
+    from fgraph.formats.answers import result_kind
+
+    options = inference_options(args)
+    kind = result_kind(args.out) if args.out and not names_a_folder(args.out) else None
+    tasks = registry.installed().get("algorithms", args.algorithm or "auto").tasks
+    options["task"] = args.task or ("map" if kind in ("MAP", "MPE") else tasks[0])
+    if args.cases:
+        from fgraph.cli.commands.cases import run_cases
+
+        return run_cases(args, options)
+    if args.carry:
+        raise FgraphError("--carry needs --cases")
+    if args.out and not kind:
+        kind = "MAP" if options["task"] == "map" else "MAR"
+    work = partial(_solve, options, kind)
+    return run_models(args, work, describe=_describe, out=args.out, out_suffix=f".{kind}")
+
+
+def _solve(options: dict[str, Any], kind: str | None, observed: Observations, path: Path) -> Report:
+    from fgraph.formats.answers import each_marginal, format_result
+
+    graph = fg.load(path, observed.args.format)
+    asked = asked_variables(graph, observed.args.query)
+    result = fg.infer(graph, evidence=observed.on(graph, path), **options)
+    fields = {name: getattr(result, name) for name in _FIGURES}
+    names = list(map(graph.names.__getitem__, asked.tolist()))
+    if result.task == "map":
+        fields["log_score"] = result.log_score
+        fields["assignment"] = dict(zip(names, result.state(asked).tolist(), strict=True))
+    else:
+        fields["marginals"] = dict(zip(names, each_marginal(result, asked), strict=True))
+    fields["states"] = dict(zip(names, map(graph.state_names, asked.tolist()), strict=True))
+    return Report(fields, format_result(result, kind) if kind else None)
+
+
+def _describe(fields: Mapping[str, Any]) -> str:
+    words = [f"{'exact' if fields['exact'] else 'approximate'}, by {fields['algorithm']}"]
+    if not fields["exact"]:
+        ending = "converged" if fields["converged"] else "not converged"
+        words.append(f"{ending} after {fields['iterations']} iterations")
+    labels = {"log_z": "ln Z", "log_score": "log score", "upper_bound": "upper bound"}
+    if fields["exact"]:
+        del labels["upper_bound"]
+    words += [
+        f"{label} {fields[n]:.8g}" for n, label in labels.items() if fields.get(n) is not None
+    ]
+    states = fields["states"]
+    if "assignment" in fields:
+        rows = [(name, states[name][state]) for name, state in fields["assignment"].items()]
+        return f"{'; '.join(words)}\n{format_table(rows, ['variable', 'state'])}"
+    cells = [
+        ("" if place else name, state, p)
+        for name, marginal in fields["marginals"].items()
+        for place, (state, p) in enumerate(zip(states[name], marginal.tolist(), strict=True))
+    ]
+    return f"{'; '.join(words)}\n{format_table(cells, ['variable', 'state', 'probability'])}"
+
+
+COMMAND = Command("Find the marginals or the best assignment of models", _add_arguments, _run)

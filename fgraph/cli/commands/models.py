@@ -1,0 +1,104 @@
+"""The flags that say which models to read and what was observed, and how they are applied."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import fgraph as fg
+from fgraph.cli.inputs import find_inputs
+from fgraph.cli.jobs import Report
+from fgraph.cli.runner import run_inputs
+from fgraph.errors import FgraphError
+
+if TYPE_CHECKING:
+    from fgraph.model.graph import FactorGraph
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("models", nargs="+", metavar="MODEL", help="files, or folders of them")
+    parser.add_argument("--format", metavar="F", help="the format, if the names do not tell it")
+    add = parser.add_argument_group("evidence").add_argument
+    add("--observe", action="append", default=[], metavar="VAR=STATE", help="by name; repeatable")
+    add("--evidence", metavar="FILE", help="a UAI evidence file")
+    add("--evidence-suffix", metavar="END", help="read each model's from MODEL + END, as .evid")
+    add("--sample", type=int, metavar="N", help="which of an evidence file's samples, from 0")
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The evidence flags, with the ``--evidence`` file already read so that it can travel."""
+
+    args: Namespace
+    from_file: Mapping[int, int]
+
+    @classmethod
+    def read(cls, args: Namespace) -> Observations:
+        if args.sample is not None and not (args.evidence or args.evidence_suffix):
+            raise FgraphError("--sample needs an evidence file")
+        return cls(args, fg.load_evidence(args.evidence, args.sample) if args.evidence else {})
+
+    def on(self, graph: FactorGraph, path: Path) -> dict[int, int]:
+        """Return the state of each observed variable of the model at `path`, by index."""
+        from fgraph.formats.storage import naming
+
+        files = {self.args.evidence: self.from_file}
+        if self.args.evidence_suffix:
+            beside = f"{path}{self.args.evidence_suffix}"
+            files[beside] = fg.load_evidence(beside, self.args.sample)
+        pairs = [_observation(graph, text) for text in self.args.observe]
+        for name, found in files.items():
+            with naming(name):
+                pairs += [(v, graph.state_index(v, state)) for v, state in found.items()]
+        evidence: dict[int, int] = {}
+        for variable, state in pairs:
+            if evidence.setdefault(variable, state) != state:
+                name = graph.name(variable)
+                raise FgraphError(f"the evidence is contradictory: it gives {name!r} two states")
+        return evidence
+
+
+def run_models(args: Namespace, work: Callable[[Observations, Path], Report], **more: Any) -> int:
+    """Call `work` for each model, through `run_inputs`, which takes `more`."""
+    return run_inputs(
+        args,
+        find_models(args.models),
+        partial(work, Observations.read(args)),
+        key="model",
+        companions=[args.evidence_suffix] if args.evidence_suffix else [],
+        also_read=[args.evidence] if args.evidence else [],
+        **more,
+    )
+
+
+def find_models(names: Sequence[str]) -> list[str]:
+    """Replace each folder by the model files in it."""
+    if not any(Path(name).is_dir() for name in names):
+        return list(names)  # which spares importing every format
+    from fgraph.formats.models import formats_by_suffix
+
+    return find_inputs(names, [end + gz for end in formats_by_suffix() for gz in ("", ".gz")])
+
+
+def _observation(graph: FactorGraph, text: str) -> tuple[int, int]:
+    """Split VAR=STATE after a variable's name, since either side may hold a ``=`` of its own."""
+    error = FgraphError(f"--observe expects VAR=STATE, got {text!r}")
+    for at in reversed([at for at, character in enumerate(text) if character == "="]):
+        for name, state in (
+            (text[:at], text[at + 1 :]),
+            (text[:at].strip(), text[at + 1 :].strip()),
+        ):
+            try:
+                return graph.index(name), graph.state_index(name, state)
+            except FgraphError as failure:
+                error = failure
+    raise error
+
+
+def asked_variables(graph: FactorGraph, query: Sequence[str] | None) -> Any:
+    """Return the indices of the ``--query`` variables, or of all."""
+    return graph.index(list(dict.fromkeys(query))) if query else graph.variables

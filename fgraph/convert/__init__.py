@@ -1,0 +1,1 @@
+"""Conversion between factor graphs and other forms of graphical model."""

@@ -1,0 +1,84 @@
+"""UAI evidence files: a count, then pairs of a variable and its state.
+
+Some put the number of samples first, and then give each sample in that form on its own line.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fgraph import limits
+from fgraph.errors import FgraphError
+from fgraph.files import PathLike
+from fgraph.formats.numbers import Numbers, without_comments
+from fgraph.formats.storage import decode, reading, store
+from fgraph.model.arrays import as_integers, is_integer
+from fgraph.model.graph import FactorGraph
+
+
+def load_evidence(path: PathLike, sample: int | None = None) -> dict[int, int]:
+    """Read a UAI evidence file, in either layout, as a mapping from variable to state index.
+
+    Parameters
+    ----------
+    sample : int, optional
+        Which one to take, from 0. A file with several samples needs it.
+    """
+    with reading(path) as data:
+        text = without_comments(decode(data))
+        numbers = Numbers(text)
+        starts = _find_samples(numbers, text)
+        if sample is None and len(starts) > 1:
+            raise FgraphError(
+                f"it holds {len(starts)} samples; choose one with load_evidence(path, sample=0) "
+                "or --sample 0"
+            )
+        if sample is not None and not (is_integer(sample) and 0 <= sample < len(starts)):
+            raise FgraphError(f"sample must be from 0 to {len(starts) - 1}, got {sample!r}")
+        return _read_sample(numbers, starts[sample or 0])
+
+
+def save_evidence(
+    evidence: Mapping[Any, Any], path: PathLike, graph: FactorGraph | None = None
+) -> None:
+    """Write a UAI evidence file. Names need the `graph`, which turns them into indices."""
+    pairs = list(evidence.items())
+    if graph is not None:
+        pairs = [(graph.index(v), graph.state_index(v, state)) for v, state in pairs]
+    indices = as_integers("evidence without a graph", pairs).ravel()
+    if (indices < 0).any():
+        raise FgraphError(f"evidence cannot have a negative index, got {indices.min()}")
+    store(path, " ".join(map(str, [len(pairs), *indices, "\n"])).encode())
+
+
+def _find_samples(numbers: Numbers, text: str) -> list[int]:
+    """Return the position of each sample's count of observations."""
+    first = numbers.count(0, "the number of observed variables")
+    lengths = np.array([len(words) for words in map(str.split, text.split("\n")) if words])
+    starts = np.cumsum(lengths)[:-1]
+    if (
+        lengths[0] == 1
+        and len(starts) == first > 1
+        and (2 * numbers.values[starts] + 1 == lengths[1:]).all()
+    ):
+        return starts.tolist()
+    start = int(first == 1 and len(numbers) != 3 and len(numbers) > 1)
+    count = numbers.count(start, "the number of observed variables")
+    numbers.require_length(start + 1 + 2 * count, f"{count} pairs of a variable and its state")
+    numbers.require_end(start + 1 + 2 * count, f"{count} pairs of a variable and its state")
+    return [start]
+
+
+def _read_sample(numbers: Numbers, start: int) -> dict[int, int]:
+    positions = start + 1 + 2 * np.arange(int(numbers.values[start]))
+    variables = numbers.integers(positions, "a variable", 0, limits.MAX_VARIABLES - 1).tolist()
+    states = numbers.integers(positions + 1, "a state", 0, limits.MAX_STATES - 1).tolist()
+    evidence: dict[int, int] = {}
+    for position, variable, state in zip(positions.tolist(), variables, states, strict=True):
+        if evidence.setdefault(variable, state) != state:
+            message = f"the evidence is contradictory: it gives variable {variable} two states"
+            raise numbers.error(position, message)
+    return evidence

@@ -1,0 +1,74 @@
+"""Load and save models, in whichever installed format a file's name calls for."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from fgraph import registry
+from fgraph.errors import FgraphError
+from fgraph.files import PathLike
+from fgraph.formats.base import Format
+from fgraph.formats.storage import reading, store, suffix_of
+
+if TYPE_CHECKING:
+    from fgraph.model.graph import FactorGraph
+
+
+def load(path: PathLike, format: str | None = None) -> FactorGraph:
+    """Read a model from a UAI, BIF, XMLBIF or libDAI file, or a plug-in's, plain or gzipped.
+
+    Parameters
+    ----------
+    format : str, optional
+        "uai", "bif", "xmlbif", "fg" or a plug-in's. By default the name's ending decides.
+
+    Raises
+    ------
+    FgraphError
+        Naming the file and the line, if it is not a valid model.
+    """
+    read = find_format(path, format).read
+    if read is None:
+        raise FgraphError(f"cannot read {path}: its format can only be written")
+    with reading(path) as data:
+        return read(data)
+
+
+def save(graph: FactorGraph, path: PathLike, format: str | None = None) -> None:
+    """Write a model, whole or not at all, and gzipped if the name ends in ``.gz``.
+
+    Every potential is written as a table, with every digit. BIF and XMLBIF hold only Bayesian
+    networks, and UAI holds no names. `format` is as for `load`.
+    """
+    write = find_format(path, format).write
+    if write is None:
+        raise FgraphError(f"cannot write {path}: its format can only be read")
+    try:
+        data = write(graph)
+    except FgraphError as error:
+        raise type(error)(f"cannot write {path}: {error}") from None
+    store(path, data)
+
+
+def find_format(path: PathLike, name: str | None = None) -> Format:
+    """Return the format with this name, or else the one for the ending of `path`."""
+    suffix, installed = suffix_of(path), registry.installed()
+    if name is not None or suffix[1:] in installed.entries("formats"):  # spares the others' imports
+        return installed.get("formats", suffix[1:] if name is None else name)
+    known = formats_by_suffix()
+    if suffix not in known:
+        raise FgraphError(
+            f"cannot tell the format of {path}: expected a name that ends in {', '.join(known)}"
+        )
+    return known[suffix]
+
+
+def formats_by_suffix() -> dict[str, Format]:
+    """Return the installed formats that can be loaded, by each of their endings."""
+    found: dict[str, Format] = {}
+    for entry in registry.installed().entries("formats").values():
+        with suppress(FgraphError):  # a broken one must not hide the rest
+            for suffix in entry.load().suffixes:
+                found.setdefault(suffix, entry.load())
+    return found
