@@ -51,9 +51,12 @@ from .model.grids import grid_edges as grid_edges
 from .model.potential import Potential as Potential
 from .model.sparse import SparseTable as SparseTable
 from .model.table import Table as Table
+from .schedules.base import Order as Order
 from .schedules.base import Schedule as Schedule
 from .schedules.parallel import Parallel as Parallel
 from .schedules.serial import Serial as Serial
+from .schedules.topology import Topology as Topology
+from .schedules.trees import ForestSchedule as ForestSchedule
 from .schedules.trees import RandomTree as RandomTree
 from .schedules.trees import Tree as Tree
 from .tabular import ResultTable as ResultTable

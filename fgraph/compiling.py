@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import inspect
 import types
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Any
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 _PACKAGE = Path(__file__).parent
+_LIBRARIES = {"math", "numba", "numpy"}
 _listeners: list[Callable[[], None]] = []
 
 
@@ -30,8 +30,13 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     return _cached(lambda f, cache: _numba().njit(f, cache=cache, **settings), function, "")
 
 
+def inline(function: Callable[..., Any]) -> Any:
+    """Mark a function to be pasted into the kernels that call it, so that constants reach it."""
+    return _numba().njit(function, inline="always")
+
+
 def compile_pointer(function: Callable[..., Any], signature: Any, variant: str) -> Any:
-    """Compile one `variant` of a closure to a C function, which has an ``address``."""
+    """Compile one `variant` of a function to a C function, which has an ``address``."""
 
     def build(f: Callable[..., Any], cache: bool) -> Any:
         return _numba().cfunc(signature, cache=cache, error_model="numpy")(f)
@@ -39,13 +44,42 @@ def compile_pointer(function: Callable[..., Any], signature: Any, variant: str) 
     return _cached(build, function, variant)
 
 
-def fingerprint(function: Callable[..., Any]) -> str:
-    """Return text that changes whenever the function's module or its own code does."""
-    source = Path(inspect.getfile(function))
-    code = function.__code__
-    constants = [c for c in code.co_consts if not isinstance(c, types.CodeType | frozenset)]
-    own = _digest(code.co_code + repr((function.__qualname__, code.co_names, constants)).encode())
-    return own + (_digest(source.read_bytes()) if source.is_file() else "")
+def specialise(template: Callable[..., Any], constants: dict[str, Any]) -> Callable[..., Any]:
+    """Return a copy of a function that sees other values for some of its module's globals.
+
+    So do the `inline` functions of that module. numba treats globals as constants.
+    """
+    namespace = {**template.__globals__, **constants}
+
+    def copy(function: Callable[..., Any]) -> Callable[..., Any]:
+        return types.FunctionType(function.__code__, namespace, function.__name__)
+
+    for name, value in namespace.items():
+        if getattr(getattr(value, "py_func", None), "__globals__", None) is template.__globals__:
+            namespace[name] = inline(copy(value.py_func))
+    return copy(template)
+
+
+def fingerprint(value: Any, _callers: tuple[Any, ...] = ()) -> str:
+    """Return text that changes with a function's code, or with anything that it refers to."""
+    function = getattr(value, "py_func", value)
+    if isinstance(value, types.CodeType):
+        parts = [value.co_code.hex(), *value.co_names, *map(fingerprint, value.co_consts)]
+    elif isinstance(function, types.FunctionType) and function not in _callers:
+        cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        names = function.__code__.co_names
+        used = [function.__globals__.get(name) for name in names] + cells
+        modules = [module for module in used if isinstance(module, types.ModuleType)]
+        own = [m for m in modules if m.__name__.partition(".")[0] not in _LIBRARIES]
+        used += [vars(module).get(name) for module in own for name in names]
+        parts = [fingerprint(item, (*_callers, function)) for item in (function.__code__, *used)]
+    elif isinstance(value, tuple):
+        parts = list(map(fingerprint, value))
+    elif hasattr(value, "tobytes") and not isinstance(value, type):
+        parts = [_digest(value.tobytes()), str(value.shape)]
+    else:
+        parts = [repr(value) if isinstance(value, int | float | complex | str) else ""]
+    return _digest(" ".join(parts).encode())
 
 
 @contextlib.contextmanager

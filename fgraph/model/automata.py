@@ -8,7 +8,7 @@ import numpy as np
 
 from fgraph.errors import FgraphError
 from fgraph.model.arrays import Floats, Ints, as_weights, frozen, log, require_all
-from fgraph.model.potential import BuiltIn, Shape, Structure, table_structure
+from fgraph.model.potential import BuiltIn, Shape, Structure, Use, table_structure
 
 
 class Automaton(BuiltIn):
@@ -27,8 +27,8 @@ class Automaton(BuiltIn):
         """Return log weights (1 or factors, position, memory before, state, memory after)."""
         raise NotImplementedError
 
-    def structure(self, shape: Shape, *, plain_sum: bool) -> Structure:
-        if not (plain_sum or self.deterministic):
+    def structure(self, shape: Shape, use: Use) -> Structure:
+        if not self.deterministic and (use.maximise or use.powers is not None):
             return table_structure(self.log_tables(shape))
         links = self.links(shape)
         memories = links.shape[-1]

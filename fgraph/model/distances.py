@@ -9,7 +9,7 @@ import numpy as np
 
 from fgraph.errors import FgraphError
 from fgraph.model.arrays import Floats, Ints, as_finite, as_floats, frozen, require_all
-from fgraph.model.potential import BuiltIn, Shape, Structure
+from fgraph.model.potential import BuiltIn, Shape, Structure, Use
 
 
 class _Distance(BuiltIn):
@@ -24,7 +24,7 @@ class _Distance(BuiltIn):
         if len(shape) != 2:
             raise FgraphError(f"{type(self).__name__} takes two variables, got {len(shape)}")
 
-    def structure(self, shape: Shape, *, plain_sum: bool) -> Structure:
+    def structure(self, shape: Shape, use: Use) -> Structure:
         return band_structure(self.log_at(np.arange(max(shape))[:, None]).T, shape)
 
 
@@ -58,13 +58,13 @@ class TruncatedLinear(_Truncated):
 
     power = 1
 
-    def structure(self, shape: Shape, *, plain_sum: bool) -> Structure:
-        band = super().structure(shape, plain_sum=plain_sum)
+    def structure(self, shape: Shape, use: Use) -> Structure:
+        band = super().structure(shape, use)
         reach = band.values.shape[1] - 1
         straight = band.values[:, :reach] == -self.parameters[..., :1] * np.arange(reach)
         if reach > 6 and straight.all():
             size = max(shape)
-            return dataclasses.replace(band, rule="ramp", work=4 * size, products=2, cost=12 * size)
+            return dataclasses.replace(band, rule="ramp", work=size, products=2, cost=12 * size)
         return band
 
 
@@ -79,7 +79,7 @@ def band_structure(profiles: Floats, shape: Shape) -> Structure:
     varying = np.flatnonzero((profiles != profiles[:, -1:]).any(axis=0))
     reach = int(varying[-1]) + 1 if len(varying) else 1
     values = np.concatenate([profiles[:, :reach], profiles[:, -1:]], axis=1)
-    return Structure("band", values, np.array([reach]), cost=(2 * reach + 2) * max(shape))
+    return Structure("band", values, cost=(2 * reach + 2) * max(shape))
 
 
 def _columns(*parameters: Floats) -> Floats:

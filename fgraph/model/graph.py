@@ -15,7 +15,7 @@ from fgraph.model.arrays import Floats, Ints, as_finite, as_integers, frozen
 from fgraph.model.evidence import parse_evidence
 from fgraph.model.factors import FactorGroup
 from fgraph.model.flat import FlatModel, flatten
-from fgraph.model.potential import BuiltIn, Potential
+from fgraph.model.potential import BuiltIn, Potential, Use
 from fgraph.model.table import Table
 from fgraph.model.variables import Variables
 
@@ -236,7 +236,7 @@ class FactorGraph:
         try:
             group.potential.check(shape)
             if group.weights is not None and group.weights.min() < 0:
-                structure = group.potential.structure(shape, plain_sum=False)
+                structure = group.potential.structure(shape, Use(powers=group.weights))
                 zeros = np.isneginf(structure.values).any(axis=1) | structure.forbids
                 if structure.rule != "custom" and (zeros & (group.weights < 0)).any():
                     raise FgraphError("a negative weight would make the potential's zeros infinite")

@@ -18,6 +18,14 @@ Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
+class Use:
+    """What messages will be asked of a potential."""
+
+    maximise: bool = False
+    powers: Floats | None = None  # of ψ, one for each factor, unless all are 1
+
+
+@dataclass(frozen=True)
 class Structure:
     """What a message rule needs to know of a potential, for scopes of one shape."""
 
@@ -98,11 +106,8 @@ class Potential:
             raise FgraphError(f"{what} must return shape {states.shape[:-1]}, got {values.shape}")
         return values
 
-    def structure(self, shape: Shape, *, plain_sum: bool) -> Structure:
-        """Return the form that messages are computed from.
-
-        `plain_sum` says that they will be sums over ψ itself: no maximum, and no power of it.
-        """
+    def structure(self, shape: Shape, use: Use) -> Structure:
+        """Return the form that messages are computed from."""
         message = type(self).message
         if message is None:
             return table_structure(self.log_tables(shape))

@@ -18,7 +18,7 @@ from fgraph.model.arrays import (
     offsets,
     require_all,
 )
-from fgraph.model.potential import BuiltIn, Shape, Structure
+from fgraph.model.potential import BuiltIn, Shape, Structure, Use
 
 
 class SparseTable(BuiltIn):
@@ -79,15 +79,14 @@ class SparseTable(BuiltIn):
             return self.parameters[column]
         return self.parameters[np.arange(len(self.parameters)), column]
 
-    def structure(self, shape: Shape, *, plain_sum: bool) -> Structure:
+    def structure(self, shape: Shape, use: Use) -> Structure:
         if len(shape) != 2:
-            return super().structure(shape, plain_sum=plain_sum)
+            return super().structure(shape, use)
         values = np.atleast_2d(self.parameters)
-        # Weights may be negative unless the floor is zero, and they would turn the order round.
-        raised = bool(np.isneginf(values[:, -1]).all())
-        raised |= plain_sum and bool((values >= values[:, -1:]).all())
+        order_kept = use.powers is None or use.powers.min() > 0
+        raised = bool(order_kept and (values >= values[:, -1:]).all())
         sides = [_side(self.support, shape, slot, raised) for slot in (0, 1)]
-        header = [len(self.support), raised, 4, 4 + len(sides[0])]
+        header = [raised, 3, 3 + len(sides[0])]
         layout = np.concatenate([header, *sides])
         return Structure("sparse", values, layout, work=2 * max(shape), cost=len(layout) // 2)
 

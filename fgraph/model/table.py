@@ -10,7 +10,7 @@ from fgraph import limits
 from fgraph.errors import FgraphError
 from fgraph.model.arrays import Floats, Ints, as_logs, as_weights, frozen, log
 from fgraph.model.distances import band_structure
-from fgraph.model.potential import BuiltIn, Shape, Structure, table_structure
+from fgraph.model.potential import BuiltIn, Shape, Structure, Use, table_structure
 
 
 class Table(BuiltIn):
@@ -66,7 +66,7 @@ class Table(BuiltIn):
     def log_tables(self, shape: Shape) -> Floats:
         return self.parameters.reshape(-1, *shape)
 
-    def structure(self, shape: Shape, *, plain_sum: bool) -> Structure:
+    def structure(self, shape: Shape, use: Use) -> Structure:
         tables = self.log_tables(shape)
         if len(tables) == 1 and len(shape) == 2 and shape[0] == shape[1] >= 8:
             table = tables[0]

@@ -1,0 +1,128 @@
+"""Minimal spanning tree beliefs (Jansen 2010, Algorithm 5.1).
+
+Solve a spanning forest T exactly, with each factor that it drops replaced by its maximum. Its
+unnormalised beliefs bound the true ones, Z_T · p_T(x_v) ≥ Z · p(x_v), and so does their minimum
+or geometric mean over many forests. No evidence is counted twice, so where loopy sum-product
+collapses to one mode, MSTB keeps them all. Exact on a forest.
+"""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fgraph.algorithms.base import Algorithm
+from fgraph.algorithms.max_product import find_assignment
+from fgraph.algorithms.passing.loop import Loop, show
+from fgraph.algorithms.passing.pool import Pool
+from fgraph.algorithms.query import Query
+from fgraph.algorithms.result import Result
+from fgraph.algorithms.sum_product import find_marginals
+from fgraph.errors import FgraphError, unknown_name
+from fgraph.model.arrays import Bools, Ints, is_integer
+from fgraph.model.lookup import find_factors
+from fgraph.progress import Progress
+from fgraph.schedules.base import as_schedule
+from fgraph.schedules.spanning import random_forest, without_loops
+from fgraph.schedules.topology import Topology, topology
+from fgraph.schedules.trees import ForestSchedule, RandomTree
+
+POOLINGS = ("minimum", "geometric")
+_PATIENCE = 10  # trees between two looks at the beliefs
+
+
+@dataclass(frozen=True, kw_only=True)
+class MSTB(Algorithm):
+    """Beliefs pooled over spanning forests, and an upper bound, which is also its `log_z`.
+
+    The schedule chooses the forests: "random-tree" (the default) or "tree".
+
+    Parameters
+    ----------
+    trees : int, optional
+        How many forests. By default it stops once ten more have moved no marginal by over `tol`
+        (0.02), and at the latest after `max_iters` (500).
+    pooling : "minimum" or "geometric"
+    star : variable or array of them, optional
+        Every forest holds all the factors of this variable, or of each of these in turn.
+    groups : sequence of FactorGroup or of arrays of scopes, optional
+        Every forest holds a factor of each group, where that closes no loop.
+    """
+
+    name = "mstb"
+    batched = True
+
+    trees: int | None = None
+    pooling: str = "minimum"
+    star: Any = None
+    groups: Any = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_number("trees", lambda x: is_integer(x) and x > 0, "a positive integer")
+        if self.pooling not in POOLINGS:
+            raise unknown_name("pooling", self.pooling, POOLINGS)
+        if self.damping:
+            raise FgraphError("mstb solves each tree exactly, so it takes no damping")
+
+    def solve(self, query: Query) -> Result:
+        shape = topology(query.model)
+        forests = self._forests(query, shape)
+        if shape.is_forest:
+            find = find_assignment if query.task == "map" else find_marginals
+            return find(Loop(replace(self, schedule="tree", max_iters=1), query))
+
+        limit = self.trees or self.max_iters or 500
+        tol = self.tol if self.trees or self.tol is not None else 0.02
+        pool, deadline = Pool(query, self.dtype, self.pooling), query.deadline(self.time_limit)
+        with Progress(self.name, limit, "tree") as progress:
+            for count, factors in enumerate(forests, 1):
+                pool.add(shape.rooted(factors))
+                progress.update(count)
+                settled = bool(tol and count % _PATIENCE == 0 and pool.movement() <= tol)
+                last = settled or count == limit or time.monotonic() > deadline
+                if last or self.callback:
+                    result = pool.result(self.name, converged=settled or count == self.trees)
+                    if show(self, result) or last:
+                        break
+        return result
+
+    def _forests(self, query: Query, shape: Topology) -> Iterator[Bools]:
+        schedule = as_schedule("random-tree" if self.schedule is None else self.schedule)
+        if not isinstance(schedule, ForestSchedule):
+            raise FgraphError(
+                f"mstb cannot take the schedule {schedule.name!r}: it needs 'random-tree' or 'tree'"
+            )
+        rng = np.random.default_rng(self.seed)
+        if self.star is None and not len(self.groups):
+            return schedule.forests(shape, rng)
+        if not isinstance(schedule, RandomTree):
+            raise FgraphError("mstb's star and groups need the schedule 'random-tree'")
+        groups = [find_factors(query.model, group) for group in self.groups]
+        if not all(len(group) and group.min() >= 0 for group in groups):
+            raise FgraphError("each of mstb's groups must be factors over two or more variables")
+        centres = [] if self.star is None else query.model.variables.indices(self.star).ravel()
+        stars = [shape.edge_factor[shape.edge_variable == v].astype(np.int64) for v in centres]
+        return (
+            random_forest(shape, rng, _with_one_of_each(shape, star, groups, rng))
+            for star in itertools.cycle(stars or [np.empty(0, np.int64)])
+        )
+
+
+def _with_one_of_each(
+    shape: Topology, wanted: Ints, groups: list[Ints], rng: np.random.Generator
+) -> Ints:
+    """Add a random factor of each group, trying its next where one would close a loop."""
+    shuffled = [rng.permutation(group) for group in groups]
+    for turn in itertools.count():
+        chosen = without_loops(shape, wanted)
+        more = [group[turn] for group in shuffled if turn < len(group) and not chosen[group].any()]
+        if not more:
+            break
+        wanted = np.append(wanted, more)
+    return wanted

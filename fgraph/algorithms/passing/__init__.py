@@ -1,0 +1,1 @@
+"""What the message-passing algorithms share: schedules joined to the engine."""

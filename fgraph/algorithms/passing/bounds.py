@@ -1,0 +1,110 @@
+"""Upper bounds that hold for any messages, converged or not.
+
+Messages only move weight between factors and variables, so the model is unchanged:
+
+    log weight = Σ_v b(v) + Σ_f (log ψ(f) - Σ_v M(f→v)).
+
+Split that sum into parts that are easy to solve, and their solutions bound the whole.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fgraph.algorithms.passing.forest import ForestPass
+from fgraph.engine.machine import Machine
+from fgraph.engine.records import PROBE
+from fgraph.engine.run import Run
+from fgraph.model.arrays import Bools, Floats
+from fgraph.model.flat import FlatModel
+from fgraph.model.wiring import Indices
+from fgraph.schedules.spanning import covering_forests
+from fgraph.schedules.topology import Topology, topology
+
+_FORESTS = 12  # enough to even the weights out, and a multiple of the shortest loops' lengths
+
+
+def cover(model: FlatModel) -> tuple[list[Bools], Floats]:
+    """Return forests that cover the factors, and the share of them that each factor is in."""
+    forests = covering_forests(topology(model), _FORESTS)
+    return forests, model.prepared("appearances", lambda: sum(forests) / len(forests))
+
+
+def cover_machine(model: FlatModel, dtype: str, maximise: bool) -> Machine:
+    """Return the machine whose temperatures are the `cover`'s shares."""
+    key = ("cover machine", dtype, maximise)
+    return model.prepared(key, lambda: Machine(model, dtype, maximise, cover(model)[1]))
+
+
+def forest_bound(run: Run) -> Floats:
+    """Return the mean of the forests' ln Z or best scores, which by convexity is a bound."""
+    model, shape = run.machine.model, topology(run.machine.model)
+    machine = cover_machine(model, run.machine.dtype, run.machine.maximise)
+    forests, appearances = cover(model)
+    lengths = model.sizes[shape.edge_variable]
+    finite = np.where(run.messages > -np.inf, run.messages, 0)
+    tree = Run(machine, model.log_unaries[None].repeat(run.cases, 0), machine.full_layout)
+    tree.offset, totals = run.offset, []
+    for factors in forests:
+        # The tree's unaries are b - Σ M/ρ over its factors, which is one refresh.
+        scale = (factors / -appearances).astype(machine.dtype)[shape.edge_factor]
+        taken = finite * np.repeat(scale, lengths)
+        run.execute(machine.visit_all, unaries=run.beliefs, messages=taken, beliefs=tree.unaries)
+        totals.append(ForestPass(machine, shape.rooted(factors)).inward(tree))
+    return _rounded_up(np.mean(totals, axis=0), run)
+
+
+class Chains:
+    """The monotonic chains of Kolmogorov's TRW-S, for variables in the order of their indices.
+
+    Attributes
+    ----------
+    shares : ndarray, (variables,)
+        One over the number of chains through each variable.
+    """
+
+    def __init__(self, shape: Topology) -> None:
+        variables, starts = shape.edge_variable, shape.wiring.factor_edges[:-1]
+        is_first, is_last = (
+            variables == extreme.reduceat(variables, starts)[shape.edge_factor]
+            for extreme in (np.minimum, np.maximum)
+        )
+        before = np.bincount(variables[~is_first], minlength=shape.n_variables)
+        after = np.bincount(variables[~is_last], minlength=shape.n_variables)
+        chains = np.maximum(np.maximum(before, after), 1)
+        self.shares, self._unshared = 1 / chains, (chains - before) / chains
+        self._first_edges = np.flatnonzero(is_first).astype(np.int32)
+
+    def bound(self, run: Run) -> Floats:
+        """Return the best score of each factor, with a share of its later variables, summed."""
+        return _rounded_up(probe_sum(run, "chains", self._first_edges, self._unshared), run)
+
+
+def probe_sum(
+    run: Run, name: str, edges: Indices, variable_weights: Floats, marginals: Floats | None = None
+) -> Floats:
+    """Return Σ ρ(f) · total(f) + Σ weight(v) · total(v), in logs, or -inf if any total is.
+
+    Each factor is probed through its one of the `edges`, a choice that `name` stands for.
+    """
+    machine = run.machine
+    program = machine.prepared(("probe", name), lambda: machine.probe_program(edges))
+    records, totals = run.record(program, PROBE), run.totals(marginals)
+    possible = (records.min(axis=1, initial=0) > -np.inf) & (
+        totals.min(axis=1, initial=0) > -np.inf
+    )
+    records[~possible] = totals[~possible] = 0
+    if run.temperatures is None:
+        factors = records.sum(axis=1, dtype=np.float64) + machine.offsets.sum()
+    else:
+        heat, blocks = run.temperatures.astype(float), machine.wiring.block_factors
+        probed = np.repeat(blocks[program.steps[:, 0]], program.steps[:, 2]) + program.items
+        factors = (records * heat[probed]).sum(axis=1) + (machine.offsets * heat).sum()
+    total = factors + np.einsum("cv,v->c", totals, variable_weights) + run.offset
+    return np.where(possible, total, -np.inf)
+
+
+def _rounded_up(bound: Floats, run: Run) -> Floats:
+    """Allow for rounding, which in float32 could otherwise take a bound below the truth."""
+    size = np.where(bound > -np.inf, np.abs(bound - run.offset), 0) + len(run.machine.offsets)
+    return bound + 2 * np.finfo(run.machine.dtype).eps * size

@@ -1,0 +1,217 @@
+"""Iterate a schedule: the defaults, the stopping rule, and the report after each step."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fgraph.algorithms.base import Algorithm
+from fgraph.algorithms.passing.forest import ForestPass
+from fgraph.algorithms.query import Query
+from fgraph.algorithms.result import Result
+from fgraph.engine.machine import Machine
+from fgraph.engine.program import Program
+from fgraph.engine.run import Run
+from fgraph.errors import FgraphError
+from fgraph.model.arrays import Bools, Floats
+from fgraph.progress import Progress
+from fgraph.schedules.base import Order, as_schedule
+from fgraph.schedules.topology import topology
+from fgraph.schedules.trees import ForestSchedule
+
+_MAX_ITERS = 1000
+_TOLERANCES = {"float64": (1e-7, 1e-12), "float32": (1e-3, 1e-5)}  # with loops, and without
+
+
+class Loop:
+    """One run of message passing.
+
+    Parameters
+    ----------
+    schedule, damping
+        The algorithm's defaults where there are loops.
+    temperatures, shares
+        The ρ and γ of `fgraph.engine.factor_kernel`. `machine` must have the same ρ.
+
+    Attributes
+    ----------
+    converged, exact : ndarray of bool, (cases,)
+    log_total : ndarray, (cases,), or None
+        ln Z or the best score, where one pass over a forest gave it for nothing.
+    """
+
+    def __init__(
+        self,
+        method: Algorithm,
+        query: Query,
+        machine: Machine | None = None,
+        *,
+        schedule: str = "parallel",
+        damping: float = 0.5,
+        temperatures: Floats | None = None,
+        shares: Floats | None = None,
+    ) -> None:
+        self.method, self.query, self.topology = method, query, topology(query.model)
+        self.machine = machine or Machine.of(query.model, method.dtype, query.task == "map")
+        forest = self.topology.is_forest and temperatures is None and shares is None
+        default = "tree" if forest else schedule
+        self.schedule = as_schedule(default if method.schedule is None else method.schedule)
+        self.run = run = Run(self.machine, query.log_unaries, self.machine.full_layout)
+        run.damping = _given(method.damping, 0.0 if forest else damping)
+        run.temperatures = None if temperatures is None else temperatures.astype(self.machine.dtype)
+        run.shares = None if shares is None else shares.astype(self.machine.dtype)
+
+        undamped = forest and not run.damping
+        self._needed = self.schedule.exact_after(self.topology) if undamped else None
+        self._limit = _given(method.max_iters, self._needed or _MAX_ITERS)
+        self._tol = _given(method.tol, _TOLERANCES[self.machine.dtype][forest])
+        if method.tol == 0 or (method.tol is None and (self._needed or np.inf) <= _MAX_ITERS):
+            self._tol = -1.0
+        if self._needed and method.tol != 0:
+            self._limit = min(self._limit, self._needed)
+
+        self.converged, self.exact = np.zeros(query.cases, bool), np.zeros(query.cases, bool)
+        self.iterations = np.zeros(query.cases, np.int64)
+        self.log_total: Floats | None = None
+        self._traces: dict[str, list[Floats]] = defaultdict(list)
+        self._done, self._stopped = 0, False
+
+    def checkpoints(self, every: int | None = None) -> Iterator[None]:
+        """Iterate, pausing after `every` iterations (each, for a callback) and at the end."""
+        every = 1 if self.method.callback else every or self._limit
+        if self._needed == self._limit == 1 and isinstance(self.schedule, ForestSchedule):
+            self._one_pass()
+            yield
+            return
+        self._start()
+        deadline, programs = self.query.deadline(self.method.time_limit), self._programs()
+        checked = np.zeros(
+            (self.query.cases, self.topology.n_edges * (not self.schedule.fixed)), bool
+        )
+        with Progress(self.method.name, self._limit) as progress:
+            while not self._stopped:
+                program, order = next(programs)
+                due = min(every - self._done % every, self._limit - self._done)
+                self._iterate(program, order, due, checked)
+                progress.update(self._done)
+                self._stopped = self._done == self._limit or time.monotonic() > deadline
+                if self._stopped or self._settled() or self._done % every == 0:
+                    yield
+                self._stopped |= self._settled()
+
+    def report(self, **values: Any) -> Result:
+        """Return the result so far, given the keywords of `Query.result`, and show the callback."""
+        for name in values.keys() & {"upper_bound", "log_score"}:
+            if values[name] is not None:
+                self._trace(name, values[name])
+        result = self.query.result(
+            self.method.name,
+            exact=self.exact.copy(),
+            converged=self.converged.copy(),
+            iterations=self.iterations.copy(),
+            log_beliefs=self.kept(self.run.beliefs),
+            history={name: np.hstack(parts) for name, parts in self._traces.items()},
+            **values,
+        )
+        self._stopped |= show(self.method, result)
+        return result
+
+    def kept(self, array: Floats) -> Floats:
+        """Return an array of the run, copied if a callback could keep it while the run goes on."""
+        return array.copy() if self.method.callback else array
+
+    def _trace(self, name: str, value: Floats) -> None:
+        """Hold a figure for the iterations since it was last worked out."""
+        parts = self._traces[name]
+        parts[:] = [np.hstack(parts)] if parts else []
+        missing = self._done - sum(part.shape[1] for part in parts)
+        parts.append(np.repeat(value[:, None], missing, axis=1))
+
+    def _settled(self) -> bool:
+        return self.method.tol != 0 and bool(self.converged.all())
+
+    def _one_pass(self) -> None:
+        machine = self.machine
+        forest = machine.prepared("forest", lambda: ForestPass(machine, self.topology.whole))
+        self.log_total = forest.inward(self.run)
+        forest.outward(self.run)
+        self.converged[:] = self.exact[:] = self.iterations[:] = self._done = 1
+
+    def _start(self) -> None:
+        messages, earlier = self.run.messages, self.method.warm_start
+        if earlier is None:
+            messages[...] = 0
+        else:
+            given = getattr(earlier, "arrays", {}).get("messages")
+            if given is None or given.shape not in (messages.shape, (1, messages.shape[1])):
+                raise FgraphError(
+                    "warm_start must be a result of sum-product, max-product or TRW on a graph "
+                    "with the same factors, for one case or for as many as here"
+                )
+            # A zero was proved under the earlier evidence, and may not hold now.
+            messages[...] = np.where(given > -np.inf, np.maximum(given, -1e4), 0)
+        self.run.refresh()
+
+    def _programs(self) -> Iterator[tuple[Program, Order | None]]:
+        """Yield each iteration's program, and its order unless that sends every message."""
+        orders = self.schedule.orders(self.topology, np.random.default_rng(self.method.seed))
+        if self.schedule.fixed:
+            fixed = self.machine.prepared(self.schedule, lambda: self._compile_whole(next(orders)))
+            while True:
+                yield fixed, None
+        for order in orders:
+            yield self._compile(order), order
+        raise FgraphError(f"schedule {self.schedule.name!r} ran out of orders, and is not fixed")
+
+    def _compile(self, order: Order) -> Program:
+        if order.edges.max(initial=-1) >= self.topology.n_edges:
+            raise FgraphError(
+                f"schedule {self.schedule.name!r} names edge {order.edges.max()}, "
+                f"and there are {self.topology.n_edges}"
+            )
+        return self.machine.program(order.edges, order.stages)
+
+    def _compile_whole(self, order: Order) -> Program:
+        program, sent = self._compile(order), np.zeros(self.topology.n_edges, bool)
+        sent[order.edges] = True
+        if not sent.all():
+            raise FgraphError(
+                f"schedule {self.schedule.name!r} is fixed, and never sends edge {sent.argmin()}"
+            )
+        return program
+
+    def _iterate(self, program: Program, order: Order | None, due: int, checked: Bools) -> None:
+        """Run up to `due` iterations. A case converges once no message has changed when checked."""
+        cases = np.flatnonzero(~self.converged | (self.method.tol == 0))
+        count = 1 if order else min(due, self.run.affordable(program))
+        changes, counts = self.run.execute(program, iterations=count, tol=self._tol, cases=cases)
+        self.iterations += counts
+        self._done += int(counts.max())
+        self._traces["residual"].append(changes[:, : counts.max()])
+        calm = changes[cases, counts[cases] - 1] <= max(self._tol, 0)
+        if order:
+            checked[:, order.edges] = True
+            checked[cases[~calm]] = False
+            calm &= checked[cases].all(axis=1)
+        if self._needed:
+            self.exact = self.iterations >= self._needed
+            calm &= self._tol >= 0  # else go on to the exact answer
+        self.converged[cases] = calm
+        self.converged |= self.exact
+
+
+def show(method: Algorithm, result: Result) -> bool:
+    """Give the result so far to the method's callback, and say whether that asks to stop."""
+    if method.callback is None:
+        return False
+    answer = method.callback(dataclasses.replace(result, batch=len(result.arrays["exact"]) > 1))
+    return isinstance(answer, bool | np.bool_) and bool(answer)
+
+
+def _given(option: Any, default: Any) -> Any:
+    return default if option is None else option

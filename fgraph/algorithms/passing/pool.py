@@ -1,0 +1,84 @@
+"""Pool the unnormalised beliefs of spanning forests."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fgraph.algorithms.passing.ceilings import ceilings
+from fgraph.algorithms.passing.decoding import BestSoFar
+from fgraph.algorithms.passing.forest import ForestPass
+from fgraph.algorithms.query import Query
+from fgraph.algorithms.result import Result
+from fgraph.engine.machine import NOTHING, Layout, Machine
+from fgraph.engine.records import POOL_MINIMUM, POOL_SUM
+from fgraph.engine.run import Run
+from fgraph.model.arrays import Floats
+from fgraph.schedules.topology import RootedForest
+
+
+class Pool:
+    """The minimum or the mean, over the forests so far, of log(Z_T · p_T)."""
+
+    def __init__(self, query: Query, dtype: Any, pooling: str) -> None:
+        self._query, self._mode = query, POOL_MINIMUM if pooling == "minimum" else POOL_SUM
+        self._machine = Machine.of(query.model, dtype, query.task == "map")
+        self._run = Run(self._machine, query.log_unaries, Layout(0, NOTHING, NOTHING, NOTHING))
+        self._logs = self._run.empty(query.log_unaries.shape[1])
+        self._logs[...] = np.inf if self._mode == POOL_MINIMUM else 0
+        self._origin = np.zeros(query.cases)  # taken out of the logs, to keep float32's digits
+        self._bounds: list[Floats] = []
+        self._earlier: Floats | None = None
+
+    def add(self, forest: RootedForest) -> None:
+        """Solve one more forest."""
+        run, solver = self._run, ForestPass(self._machine, forest)
+        bound = solver.inward(run) + ceilings(self._machine)[~forest.factors].sum()
+        solver.outward(run)
+        if not self._bounds:
+            self._origin = np.where(bound > -np.inf, bound, 0)
+        self._bounds.append(bound)
+        totals = np.empty((run.cases, len(forest.depths)))
+        shift, everyone = bound - self._origin, self._machine.visit_all
+        run.execute(everyone, self._mode, shift=shift, output=self._logs, totals=totals)
+
+    def movement(self) -> float:
+        """Return the most that a normalised belief has moved since the last call."""
+        earlier, self._earlier = self._earlier, self._summary()[1]
+        if earlier is None:
+            return np.inf
+        earlier -= self._earlier
+        return float(max(earlier.max(), -earlier.min()))
+
+    def result(self, name: str, *, converged: bool) -> Result:
+        """Return the pooled beliefs, and the least total that any variable's give."""
+        logs, marginals, totals = self._summary()
+        trace = np.minimum.accumulate(self._bounds).T
+        bound = np.minimum(totals.min(axis=1) + self._origin, trace[:, -1])
+        found = self._assignment(logs) if self._query.task == "map" else {"marginals": marginals}
+        logs += self._origin[:, None].astype(logs.dtype)
+        return self._query.result(
+            name,
+            converged=converged,
+            iterations=len(self._bounds),
+            log_beliefs=logs,
+            log_z=None if self._query.task == "map" else bound,
+            upper_bound=bound,
+            history={"upper_bound": trace},
+            **found,
+        )
+
+    def _summary(self) -> tuple[Floats, Floats, Floats]:
+        """Return new arrays: the pooled logs, the same normalised, and their totals."""
+        logs = self._logs / (len(self._bounds) if self._mode == POOL_SUM else 1)
+        normalised = np.empty_like(logs)
+        return logs, normalised, self._run.totals(normalised, beliefs=logs)
+
+    def _assignment(self, logs: Floats) -> dict[str, Any]:
+        """Decode on the whole graph, with the pooled beliefs as its unaries."""
+        run, best = Run(self._machine, logs, self._machine.full_layout), BestSoFar(self._query)
+        run.messages[...] = 0
+        run.refresh()
+        best.decode(run)
+        return {"states": best.states, "log_score": best.log_score}

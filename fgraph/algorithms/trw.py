@@ -1,0 +1,85 @@
+"""Tree-reweighted message passing (Wainwright, Jaakkola and Willsky 2005; Kolmogorov 2006).
+
+    m(f→v) = Σ ψ_f^(1/ρ_f) · Π_{u ≠ v} b_u / m(f→u),    b_v = φ_v · Π_f m(f→v)^ρ_f
+
+where ρ_f is the share of a set of spanning forests that hold f. The bound comes from solving those
+forests under the current messages, so it holds at every iteration. For the task "map" the
+forests are monotonic chains, which under the serial schedule is TRW-S. Exact on a forest.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fgraph.algorithms.base import Algorithm
+from fgraph.algorithms.max_product import find_assignment
+from fgraph.algorithms.passing.bounds import Chains, cover, cover_machine, forest_bound
+from fgraph.algorithms.passing.loop import Loop
+from fgraph.algorithms.query import Query
+from fgraph.algorithms.result import Result
+from fgraph.algorithms.sum_product import find_marginals
+from fgraph.engine.machine import Machine
+from fgraph.errors import FgraphError
+from fgraph.model.arrays import Floats, as_finite, require_all
+from fgraph.model.lookup import find_factors
+from fgraph.schedules.base import as_schedule
+from fgraph.schedules.serial import Serial
+from fgraph.schedules.topology import topology
+
+
+@dataclass(frozen=True, kw_only=True)
+class TRW(Algorithm):
+    """Marginals with an upper bound on ln Z, or an assignment with one on the best score.
+
+    By default serial, which is undamped. The other schedules default to damping 0.5.
+
+    Parameters
+    ----------
+    edge_probabilities : float or array_like, optional
+        ρ in (0, 1]: one number, or one for each factor over two or more variables, in the order
+        that they were added. The bound holds whatever they are.
+    """
+
+    name = "trw"
+    batched = True
+
+    edge_probabilities: Any = None
+
+    def solve(self, query: Query) -> Result:
+        model, maximise, dtype = query.model, query.task == "map", np.dtype(self.dtype).name
+        find = find_assignment if maximise else find_marginals
+        serial = self.schedule is None or isinstance(as_schedule(self.schedule), Serial)
+        defaults: dict[str, Any] = {"schedule": "serial", "damping": 0.0 if serial else 0.5}
+        given = self._given_probabilities(query)
+        if topology(model).is_forest and (given is None or (given == 1).all()):
+            return find(Loop(self, query), forest_bound)
+        if given is not None:
+            machine = Machine(model, dtype, maximise, given)
+            return find(Loop(self, query, machine, temperatures=given, **defaults), forest_bound)
+        if maximise:
+            chains = model.prepared("chains", lambda: Chains(topology(model)))
+            return find(Loop(self, query, shares=chains.shares, **defaults), chains.bound)
+        machine, appearances = cover_machine(model, dtype, maximise), cover(model)[1]
+        return find(Loop(self, query, machine, temperatures=appearances, **defaults), forest_bound)
+
+    def _given_probabilities(self, query: Query) -> Floats | None:
+        """Return ρ for each of the model's factors. Of merged factors, the last one's counts."""
+        if self.edge_probabilities is None:
+            return None
+        given = as_finite("edge_probabilities", self.edge_probabilities)
+        require_all((given > 0) & (given <= 1), given, "edge_probabilities must lie in (0, 1]")
+        if given.ndim == 0:
+            return np.full(topology(query.model).n_factors, given)
+        found = [find_factors(query.model, g) for g in query.graph.groups if g.arity > 1]
+        factors = np.concatenate([np.empty(0, np.int64), *found])
+        if given.shape != factors.shape:
+            raise FgraphError(
+                f"edge_probabilities must have shape {factors.shape}, one for each factor over "
+                f"two or more variables, got {given.shape}"
+            )
+        probabilities = cover(query.model)[1].copy()
+        probabilities[factors[factors >= 0]] = given[factors >= 0]
+        return probabilities

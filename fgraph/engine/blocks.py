@@ -1,0 +1,158 @@
+"""Prepare a block of factors for its kernel: choose the arithmetic, and convert the values."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fgraph.engine import kernels
+from fgraph.engine.records import SCRATCH_HEADER
+from fgraph.model.arrays import Floats
+from fgraph.model.factors import FactorGroup
+from fgraph.model.potential import Shape, Structure, Use
+from fgraph.simd import VECTOR_BYTES
+
+# The logs that weights can span without underflow, and the digits that a sum must keep.
+_RANGE = {"float32": (85.0, 18.0), "float64": (705.0, 40.0)}
+
+# Below this many edges, a kernel for the block's own shape would not repay its compilation.
+SPECIALISE_FROM = 1024
+_MAX_FIXED_ARITY, _MAX_FIXED_STATES, _MAX_PACKED_VALUES = 16, 64, 256
+
+
+class Block:
+    """One block's arrays, in one precision and one semiring.
+
+    Attributes
+    ----------
+    fields : dict
+        Its `records.BLOCK`, with arrays in place of their addresses.
+    offsets : ndarray, (factors,)
+        What was taken out of each factor's log ψ, to be added back to its totals.
+    ceilings : ndarray, (factors,), or None for a plug-in's rule
+        No less than each factor's largest log ψ.
+    cost : float
+        Roughly, the nanoseconds that one message takes.
+    """
+
+    def __init__(
+        self, group: FactorGroup, shape: Shape, dtype: str, maximise: bool, powers: Floats | None
+    ) -> None:
+        if powers is not None and (powers == 1).all():
+            powers = None
+        structure = group.potential.structure(shape, Use(maximise, powers))
+        logs, count, size = structure.values, structure.values.shape[1], max(shape)
+        self._factors = len(group)
+        self.fields: dict[str, Any] = {
+            "arity": len(shape),
+            "size": size,
+            "sizes": np.array(shape, np.int64),
+            "count": count,
+            "layout": structure.layout.astype(np.int64),
+            "work": structure.work,
+            "powers": 0 if powers is None else powers.astype(dtype),
+        }
+        if structure.message is None:
+            ring, guarded, source = self._convert(structure, shape, dtype, maximise, powers)
+        else:
+            ring, guarded, source = "log", False, "own"
+            self.offsets, self.ceilings = np.zeros(len(group)), None
+            self._keep("values", logs.astype(dtype))
+
+        fixed = (
+            structure.message is None
+            and len(group) * len(shape) >= SPECIALISE_FROM
+            and min(shape) == size <= _MAX_FIXED_STATES
+            and len(shape) <= _MAX_FIXED_ARITY
+        )
+        self._variant = kernels.Variant(
+            structure.rule,
+            structure.message,
+            dtype,
+            ring,
+            maximise,
+            guarded,
+            source,
+            (len(shape), size, count) if fixed else None,
+        )
+        only_shared = source == "shared" and not guarded
+        self._packable = fixed and (count <= _MAX_PACKED_VALUES or only_shared)
+        arithmetic = (count + structure.cost + structure.work) * (2 if ring == "log" else 0.1)
+        self.cost = (0 if self._packable else 20) + size + arithmetic
+        lanes = 1 if self._packable else kernels.lanes(dtype)
+        tile, values, work = (-(-length // lanes) for length in (size, count, structure.work))
+        self.scratch = SCRATCH_HEADER + VECTOR_BYTES * ((4 * len(shape) + 1) * tile + values + work)
+
+    def kernel(self, factors_per_step: float) -> int:
+        """Return the address of the kernel that suits steps of this mean length."""
+        packed = self._packable and factors_per_step >= kernels.lanes(self._variant.dtype) / 2
+        return kernels.factor_kernel(self._variant._replace(packed=packed))
+
+    def _convert(
+        self, structure: Structure, shape: Shape, dtype: str, maximise: bool, powers: Floats | None
+    ) -> tuple[str, bool, str]:
+        """Store the values, and return the variant's ring, guard and source."""
+        logs = structure.values
+        scale = np.ones(1) if powers is None else powers
+        zeros = structure.forbids or bool(logs.min() == -np.inf)
+        highs = _row_maxima(logs)
+        lows = -_row_maxima(np.where(logs > -np.inf, -logs, -np.inf) if zeros else -logs)
+        highs[highs == -np.inf] = lows[lows == np.inf] = 0
+        ceilings = np.maximum(highs * scale, lows * scale)
+        self.ceilings = np.broadcast_to(ceilings * (not structure.forbids), self._factors)
+        shift = highs if structure.products == 1 else np.zeros(1)
+        self.offsets = np.broadcast_to(shift * scale, self._factors)
+        spread = np.maximum(highs - shift, shift - lows) * np.abs(scale)
+        depth = structure.products * float(spread.max())
+
+        available, digits = _RANGE[dtype]
+        headroom = self.fields["headroom"] = available - depth
+        terms = sum(map(math.log, shape))
+        linear = not maximise and headroom > terms + digits
+        ring = "max" if maximise else "real" if linear else "log"
+        guarded = linear and zeros
+
+        logs = logs - shift[:, None]
+        uniform = bool((scale == scale[0]).all())
+        source = "own" if len(logs) > 1 else "shared" if uniform else "scaled"
+        if source == "scaled" or guarded:
+            self._keep("logs", narrow(logs, dtype))
+        if source != "scaled":
+            if powers is not None:
+                logs *= scale[: len(logs), None]
+            self._keep(
+                "values", np.exp(logs, out=logs).astype(dtype) if linear else narrow(logs, dtype)
+            )
+        return ring, guarded, source
+
+    def _keep(self, name: str, rows: Floats) -> None:
+        padded = aligned(rows.size + VECTOR_BYTES, rows.dtype)  # kernels read whole vectors
+        padded[: rows.size], padded[rows.size :] = rows.ravel(), 0
+        self.fields[name] = padded
+        self.fields[f"{name}_stride"] = rows.shape[1] if len(rows) > 1 else 0
+
+
+def narrow(logs: Floats, dtype: str) -> Floats:
+    """Return logs in `dtype`, in which no finite one becomes -inf."""
+    if dtype == "float64":
+        return logs
+    return np.where(logs > -np.inf, np.maximum(logs, kernels.FLOORS[dtype]), logs).astype(dtype)
+
+
+def aligned(count: int, dtype: Any) -> np.ndarray:
+    """Return an empty array that starts on a cache line, so that no vector straddles two."""
+    itemsize = np.dtype(dtype).itemsize
+    raw = np.empty(count + VECTOR_BYTES // itemsize, dtype)
+    start = -raw.ctypes.data % VECTOR_BYTES // itemsize
+    return raw[start : start + count]
+
+
+def _row_maxima(rows: Floats) -> Floats:
+    if rows.shape[1] > 16:
+        return rows.max(axis=1)
+    maxima = rows[:, 0].copy()  # numpy is slow along a short last axis
+    for column in rows.T[1:]:
+        np.maximum(maxima, column, out=maxima)
+    return maxima

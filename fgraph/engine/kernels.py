@@ -1,0 +1,122 @@
+"""Compile the variants of the two kernels, each once, when it is first needed."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from fgraph import compiling
+from fgraph.engine import factor_kernel as factor_template
+from fgraph.engine import records, rules
+from fgraph.engine import variable_kernel as variable_template
+from fgraph.errors import FgraphError
+from fgraph.simd import VECTOR_BYTES, Lanes, Pointer
+
+FLOORS = {"float32": -1e30, "float64": -1e290}
+
+_compiled: dict[str, Any] = {}  # which also keeps the code alive
+_lock = threading.Lock()
+
+
+class Variant(NamedTuple):
+    """What a factor kernel is compiled for."""
+
+    rule: str
+    message: Callable[..., None] | None  # a plug-in's own rule
+    dtype: str
+    ring: str  # "real" computes on weights, and "log" and "max" on their logs
+    maximise: bool
+    guarded: bool  # whether weights could underflow, so that logs must stand by
+    source: str  # of the values: "shared", each factor's "own", or "scaled" in the kernel
+    fixed: tuple[int, int, int] | None = None  # arity, states and values, as constants
+    packed: bool = False
+
+
+def lanes(dtype: str) -> int:
+    """Return how many numbers a vector holds."""
+    return VECTOR_BYTES // np.dtype(dtype).itemsize
+
+
+@functools.cache
+def factor_kernel(variant: Variant) -> int:
+    """Return the address of the kernel that sends messages."""
+    dtype, ring = getattr(numba, variant.dtype), variant.ring
+    arity, size, count = variant.fixed or (0, 0, 0)
+    width, chunk = (lanes(variant.dtype), 1) if variant.packed else (1, _chunk(variant.dtype, size))
+    span, shared = -(-size // chunk), variant.source == "shared"
+    message = getattr(variant.message, "py_func", variant.message)
+    constants = {
+        "RULE": _plug_in_rule(message) if message else getattr(rules, variant.rule),
+        "WIDTH": width,
+        "CHUNK": chunk,
+        "ARITY": arity,
+        "SIZE": size,
+        "COUNT": count,
+        "SPAN": span,
+        "ALL_SPANS": arity * span,
+        "FIXED": variant.fixed is not None,
+        "PACKED": variant.packed,
+        "MAXIMISE": variant.maximise,
+        "LINEAR": ring == "real",
+        "GUARDED": variant.guarded,
+        "SHARED": shared,
+        "SCALED": variant.source == "scaled",
+        "CUSTOM": message is not None,
+        "FLOOR": FLOORS[variant.dtype],
+        "MEMORY": Pointer(Lanes(dtype, 1, "max"), chunk),
+        "TILE": Pointer(Lanes(dtype, width * chunk)),
+        "EACH": Pointer(Lanes(dtype, width)),
+        "MAXIMA": Lanes(dtype, width, "max"),
+        "RECORDS": Pointer(Lanes(dtype), width),
+        "RING": Pointer(Lanes(dtype, width, ring), chunk),
+        "VALUES": Pointer(Lanes(dtype, 1 if shared else width, ring), chunk),
+        "LOGS": Pointer(Lanes(dtype, width, "log"), chunk),
+    }
+    try:
+        return _compile(factor_template.send, constants)
+    except numba.core.errors.NumbaError as error:
+        if message is None:
+            raise
+        raise FgraphError(f"numba cannot compile {message.__qualname__}: {error}") from error
+
+
+@functools.cache
+def variable_kernel(dtype_name: str, size: int) -> int:
+    """Return the address of the kernel for variables with `size` states, or with any if 0."""
+    dtype, chunk = getattr(numba, dtype_name), _chunk(dtype_name, size)
+    constants = {
+        "SIZE": size,
+        "CHUNK": chunk,
+        "FLOOR": FLOORS[dtype_name],
+        "MEMORY": Pointer(Lanes(dtype, 1, "max"), chunk),
+        "VECTOR": Lanes(dtype, chunk),
+        "NUMBER": Lanes(dtype),
+    }
+    return _compile(variable_template.visit, constants)
+
+
+def _chunk(dtype: str, size: int) -> int:
+    """Return the lanes for one variable's states: the least power of two that holds them."""
+    return min(lanes(dtype), 1 << (size - 1).bit_length()) if size else lanes(dtype)
+
+
+def _plug_in_rule(message: Callable[..., None]) -> Any:
+    return numba.njit(message, fastmath=compiling.FAST_MATH, error_model="numpy")
+
+
+def _compile(template: Callable[..., int], constants: dict[str, Any]) -> int:
+    described = {
+        name: compiling.fingerprint(value) if name == "RULE" else str(value)
+        for name, value in constants.items()
+    }
+    name = f"{described} {records.BLOCK} {records.RUN} {compiling.fingerprint(template)}"
+    with _lock:
+        if name not in _compiled:
+            function = compiling.specialise(template, constants)
+            _compiled[name] = compiling.compile_pointer(function, records.KERNEL, name)
+    return int(_compiled[name].address)

@@ -1,0 +1,60 @@
+"""The serial schedule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fgraph.compiling import jit
+from fgraph.model.wiring import Indices, Wiring
+from fgraph.schedules.base import Order, Schedule
+from fgraph.schedules.topology import Topology
+
+
+@dataclass(frozen=True)
+class Serial(Schedule):
+    """In place: a forward sweep over the variables, and then a backward one.
+
+    Each variable in turn hears from the factors that it shares with earlier ones. The order is
+    that of the indices, and on a forest from the leaves in, so that one iteration is exact.
+    """
+
+    name = "serial"
+    fixed = True
+
+    def orders(self, topology: Topology, rng: np.random.Generator) -> Iterator[Order]:
+        variables = np.arange(topology.n_variables, dtype=np.int32)
+        if topology.is_forest:
+            variables = topology.breadth_first[::-1].copy()
+        yield sweep(topology, variables) + sweep(topology, variables[::-1].copy())
+
+    def exact_after(self, topology: Topology) -> int:
+        # Two children of a larger factor hear of each other only after both have been swept.
+        return 1 if topology.is_pairwise else 2
+
+
+def sweep(topology: Topology, variables: Indices) -> Order:
+    """Return one sweep, in which variables that share no factor take their turns together."""
+    return Order(*_sweep(topology.wiring, variables))
+
+
+@jit
+def _sweep(wiring: Wiring, variables: Indices) -> tuple[Indices, Indices]:
+    turns = np.zeros(len(wiring.factor_edges), np.int32)  # of each factor's latest variable
+    edges = np.empty(len(wiring.edge_factor), np.int32)
+    stages, n = np.empty_like(edges), 0
+    for v in variables:
+        own, turn = (
+            wiring.variable_edges[wiring.variable_firsts[v] : wiring.variable_firsts[v + 1]],
+            0,
+        )
+        for edge in own:
+            turn = max(turn, turns[wiring.edge_factor[edge]])
+        for edge in own:
+            if turns[wiring.edge_factor[edge]]:
+                edges[n], stages[n] = edge, turn - 1
+                n += 1
+            turns[wiring.edge_factor[edge]] = turn + 1
+    return edges[:n], stages[:n]

@@ -1,0 +1,55 @@
+"""The schedules that pass messages along one spanning forest an iteration."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fgraph.model.arrays import Bools
+from fgraph.schedules.base import Order, Schedule
+from fgraph.schedules.spanning import covering_forests, random_forest
+from fgraph.schedules.topology import Topology
+
+
+@dataclass(frozen=True)
+class ForestSchedule(Schedule):
+    """Leaves to roots and back, on the forests that a subclass chooses."""
+
+    def forests(self, topology: Topology, rng: np.random.Generator) -> Iterator[Bools]:
+        """Yield, without end, masks over the factors that leave no loop."""
+        raise NotImplementedError
+
+    def orders(self, topology: Topology, rng: np.random.Generator) -> Iterator[Order]:
+        for factors in self.forests(topology, rng):
+            forest = topology.rooted(factors)
+            yield forest.inward() + forest.outward()
+
+    def exact_after(self, topology: Topology) -> int:
+        return 1
+
+
+@dataclass(frozen=True)
+class Tree(ForestSchedule):
+    """Exact in one pass on a forest. With loops, cycles through forests that cover every factor."""
+
+    name = "tree"
+
+    def forests(self, topology: Topology, rng: np.random.Generator) -> Iterator[Bools]:
+        return itertools.cycle(covering_forests(topology, at_least=1))
+
+
+@dataclass(frozen=True)
+class RandomTree(ForestSchedule):
+    """A fresh spanning forest each iteration: uniform where all factors are pairwise.
+
+    With larger factors it is a random maximal set of them that has no loop.
+    """
+
+    name = "random-tree"
+
+    def forests(self, topology: Topology, rng: np.random.Generator) -> Iterator[Bools]:
+        while True:
+            yield random_forest(topology, rng)
