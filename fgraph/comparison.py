@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import time
 import warnings
@@ -119,7 +120,12 @@ def compare(
 def build(model: Any, builder: str | None, options: Mapping[str, Any] | None) -> FactorGraph:
     """Return the graph that `model` stands for, as `compare` takes it."""
     if builder is not None:
-        model = registry.installed().get("builders", builder)(model, **(options or {}))
+        function = registry.installed().get("builders", builder)
+        try:
+            call = inspect.signature(function).bind_partial(model, **(options or {}))
+        except TypeError as error:
+            raise FgraphError(f"the builder {builder!r} {error}") from None
+        model = function(*call.args, **call.kwargs)
     elif options:
         raise FgraphError("options for a builder were given, but no builder")
     elif isinstance(model, str | os.PathLike):

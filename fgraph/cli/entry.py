@@ -1,5 +1,6 @@
 """Find the command that was asked for, run it, and turn each way it can end into a status."""
 
+import io
 import os
 import sys
 import warnings
@@ -26,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     The status is 0 on success, 1 if anything failed, and 2 if the flags were not understood.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as JSON must be, whatever the locale
     try:
         with warnings.catch_warnings(), announcing_compilation():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")

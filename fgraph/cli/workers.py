@@ -1,27 +1,32 @@
-"""Run jobs here, in worker processes or on a Dask cluster, keeping the order."""
+"""Run jobs here, in worker processes or on a Dask cluster, keeping their order."""
 
 import os
 import warnings
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
 
-from fgraph.cli.console import abruptly_interruptible, announcing_compilation
+from fgraph.cli.console import abruptly_interruptible, announcing_compilation, tell
 from fgraph.cli.jobs import Job, Outcome
 from fgraph.errors import FgraphError
 
 _CONNECT_SECONDS = 10
+_JOBS_AHEAD = 4  # for each of a cluster's threads: enough to keep it busy, in bounded memory
+
+Outcomes = Generator[Outcome, None, None]
 
 
-def outcomes(
-    jobs: Sequence[Job], workers: int, scheduler: str | None
-) -> Generator[Outcome, None, None]:
+def outcomes(jobs: Sequence[Job], workers: int, scheduler: str | None) -> Outcomes:
     """Yield each job's outcome in order, as soon as it and those before it are done."""
     if scheduler:
-        with _dask_backend(scheduler) as death:
-            yield from _in_workers(jobs, None, death)
+        with _connected(scheduler) as (client, death):
+            yield from _surviving(death, partial(_on_cluster, client), jobs)
     elif workers > 1 and len(jobs) > 1:
-        yield from _in_workers(jobs, min(workers, len(jobs)), BrokenProcessPool)
+        from concurrent.futures.process import BrokenProcessPool
+
+        yield from _surviving(BrokenProcessPool, partial(_in_pool, min(workers, len(jobs))), jobs)
     else:
         for job in jobs:
             with abruptly_interruptible():
@@ -29,52 +34,66 @@ def outcomes(
             yield outcome
 
 
-def _in_workers(
-    jobs: Sequence[Job], local: int | None, death: type[Exception]
-) -> Iterator[Outcome]:
-    """Use `local` processes, or the cluster if that is None.
-
-    A dead worker takes the whole pool with it, so the next job is then tried on its own.
-    """
-    from joblib import Parallel, delayed
-
+def _surviving(
+    death: type[Exception], run: Callable[[Sequence[Job]], Outcomes], jobs: Sequence[Job]
+) -> Outcomes:
+    """A dying worker takes other jobs with it, so one is blamed only if it dies when alone."""
     done, alone = 0, False
     while done < len(jobs):
-        calls = (
-            delayed(_attempt)(job if local else job.portable(), local)
-            for job in (jobs[done : done + 1] if alone else jobs[done:])
-        )
-        stream = Parallel(n_jobs=local or -1, return_as="generator", batch_size=1)(calls)
         try:
-            for outcome in stream:
-                done += 1
-                yield outcome
+            with closing(run(jobs[done : done + 1] if alone else jobs[done:])) as stream:
+                for outcome in stream:
+                    done += 1
+                    yield outcome
             alone = False
         except death:
             if alone:
                 yield jobs[done].failure("its worker died, perhaps for lack of memory")
                 done += 1
             alone = not alone
-        finally:
-            with warnings.catch_warnings(action="ignore"):  # joblib warns of cancelled calls
-                stream.close()
 
 
-def _attempt(job: Job, local: int | None) -> Outcome:
+def _in_pool(workers: int, jobs: Sequence[Job]) -> Outcomes:
+    from joblib import Parallel, delayed
+
+    pool = Parallel(n_jobs=workers, return_as="generator", batch_size=1)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*adjusting the input task iterator")  # on leaving early
+        yield from pool(delayed(_attempt)(job, workers) for job in jobs)
+
+
+def _on_cluster(client: Any, jobs: Sequence[Job]) -> Outcomes:
+    # joblib's own Dask backend would run the jobs in this process if the cluster had one thread.
+    threads = sum(client.nthreads().values())
+    if not threads:
+        tell("waiting for the cluster to have a worker")
+    pending: deque[Any] = deque()
+    try:
+        for job in jobs:
+            pending.append(client.submit(_attempt, job.portable(), None, pure=False))
+            while pending and (len(pending) > _JOBS_AHEAD * max(threads, 1) or pending[0].done()):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        client.cancel(list(pending))
+
+
+def _attempt(job: Job, workers: int | None) -> Outcome:
     """Tell the engine its share of this machine's cores and memory, then do the work."""
     from joblib import cpu_count
 
-    sharing = local or cpu_count()  # a cluster usually runs one job for each core
-    os.environ.setdefault("FGRAPH_THREADS", str(max(1, cpu_count() // sharing)))
-    os.environ.setdefault("FGRAPH_JOBS", str(sharing))
+    workers = workers or cpu_count()  # a cluster usually runs one job for each core
+    os.environ.setdefault("FGRAPH_THREADS", str(max(1, cpu_count() // workers)))
+    os.environ.setdefault("FGRAPH_JOBS", str(workers))
     with announcing_compilation():
         return job.attempt()
 
 
 @contextmanager
-def _dask_backend(address: str) -> Iterator[type[Exception]]:
-    """Send joblib's calls to a cluster; yield the exception that says a worker died there."""
-    from joblib import parallel_config
+def _connected(address: str) -> Iterator[tuple[Any, type[Exception]]]:
+    """Yield a Dask client, and the exception that says that one of its workers died."""
+    from concurrent.futures import CancelledError
 
     try:
         from distributed import Client, KilledWorker
@@ -84,5 +103,8 @@ def _dask_backend(address: str) -> Iterator[type[Exception]]:
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise FgraphError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client, parallel_config(backend="dask"):
-        yield KilledWorker
+    with client:
+        try:
+            yield client, KilledWorker
+        except CancelledError as error:
+            raise FgraphError(f"the cluster at {address} dropped the work: {error}") from None

@@ -36,6 +36,8 @@ def load_result(path: PathLike) -> Answer:
         numbers = Numbers("\n" * earlier.count("\n") + text)
         # The older layout has a line with the number of samples, 1, before the answer.
         at = int(text.lstrip().partition("\n")[0].strip() == "1" and len(numbers) > 1)
+        if at and kind != "PR":  # unless that 1 counts the variables
+            at = int(len(numbers) != (2 + numbers.values[1] if kind == "MAR" else 2))
         if kind == "PR":
             numbers.require_length(at + 1, "log10 Z")
             numbers.require_end(at + 1, "log10 Z")
@@ -101,7 +103,7 @@ def _read_marginals(numbers: Numbers, at: int, count: int) -> list[Floats]:
     for _ in range(count):
         size = numbers.count(at, "a number of states", limits.MAX_STATES)
         numbers.require_length(at + 1 + size, f"{size} probabilities")
-        marginals.append(numbers.weights(at + 1 + np.arange(size)))
+        marginals.append(numbers.weights(np.array([at + 1]), size)[0])
         at += 1 + size
     numbers.require_end(at, f"{count} marginals")
     return marginals

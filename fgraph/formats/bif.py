@@ -16,7 +16,7 @@ from fgraph.convert.families import families
 from fgraph.errors import FgraphError, unknown_name
 from fgraph.formats.base import Format, FormatError, at_line
 from fgraph.formats.network import Network, read_numbers
-from fgraph.formats.numbers import format_rows, require_representable
+from fgraph.formats.numbers import format_rows
 from fgraph.formats.storage import decode
 from fgraph.model.arrays import Floats
 from fgraph.model.graph import FactorGraph
@@ -49,7 +49,6 @@ class _Reader:
 
     def read(self) -> FactorGraph:
         text, at, tables = self._text, 0, []
-        require_representable(text)
         while block := _BLOCK.match(text, at):
             self.line += text.count("\n", at, block.start(1))
             kind, head, body = block[1].lower(), block[2], block[3]

@@ -79,7 +79,7 @@ def _read_entries(scopes: Scopes, listed: Ints, lengths: Ints) -> tuple[Floats, 
         new = np.diff(places[order]) > 0
         numbers.require(positions[order][1:], new, "an index that this factor has not yet listed")
     entries = np.zeros(starts[-1])
-    entries[places] = numbers.weights(positions + 1)
+    entries[places] = numbers.weights(positions + 1, 1)[:, 0]
     return entries, starts
 
 

@@ -11,6 +11,7 @@ from fgraph.convert.families import improper_rows, require_structure
 from fgraph.convert.tables import add_blocks, gather, require_room
 from fgraph.errors import FgraphError, unknown_name
 from fgraph.formats.base import FormatError
+from fgraph.formats.numbers import require_representable
 from fgraph.model.arrays import Floats
 from fgraph.model.graph import FactorGraph
 
@@ -91,4 +92,6 @@ def read_numbers(text: str, count: int) -> list[float]:
         raise FgraphError(f"expected a number, got {str(error).partition(': ')[2]:.40}") from None
     if len(values) != count:
         raise FgraphError(f"expected {count} probabilities, got {len(values)}")
+    if "-" in text:
+        require_representable(text, whole_file=False)
     return values

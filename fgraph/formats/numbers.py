@@ -5,18 +5,19 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import orjson
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fgraph.formats.base import FormatError
 from fgraph.model.arrays import Bools, Floats, Ints
 
 _CHUNK = 2**18  # characters parsed at once, so that the work stays in the cache
 _SPACE = re.compile(r"\s")
-_TINY = re.compile(r"-(?<=[\d.][eE]-)0*[1-9]\d\d")
+_TINY = re.compile(r"-(?<=[\d.][eE]-)0*(?:[3-9]\d\d|[1-9]\d{3})\d*")
+_NONZERO_MANTISSA = re.compile(r"(?=[0.]*[1-9])\d*\.?\d*[eE]$")
 
 
 class Numbers:
@@ -26,7 +27,8 @@ class Numbers:
         self._text = without_comments(text)
         parts = [_parse(chunk, line) for chunk, line in self._chunks()]
         self.values: Floats = np.concatenate([np.empty(0), *parts])
-        require_representable(self._text)
+        if not self.values.all():
+            require_representable(self._text, whole_file=True)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -72,11 +74,11 @@ class Numbers:
         """Return one whole number, from 0 to `high`."""
         return int(self.integers(np.array([position]), what, 0, high)[0])
 
-    def weights(self, positions: Ints) -> Floats:
-        """Return the numbers at `positions`, which must be finite and not negative."""
-        found = self.values[positions]
+    def weights(self, starts: Ints, length: int) -> Floats:
+        """Return `length` numbers from each of `starts`; they must be finite and not negative."""
+        found = sliding_window_view(self.values, length)[starts]
         if found.size and not 0 <= found.min() <= found.max() < np.inf:
-            valid = (found >= 0) & (found < np.inf)
+            positions, valid = starts[:, None] + np.arange(length), (found >= 0) & (found < np.inf)
             self.require(positions, valid, "a table entry that is finite and not negative")
         return found
 
@@ -95,15 +97,14 @@ def without_comments(text: str) -> str:
     return re.sub("#.*", "", text) if "#" in text else text
 
 
-def require_representable(text: str, first_line: int = 1) -> None:
+def require_representable(text: str, *, whole_file: bool) -> None:
     """Refuse a number so small that it would be read as zero, which would forbid its states."""
-    for match in _TINY.finditer(text):
-        before = re.search(r"[\d.]*[eE]$", text[max(0, match.start() - 400) : match.start()])
-        digits, exponent = before[0][:-1] if before else "", text[match.start() : match.end() + 9]
-        word = f"{digits}e{re.findall(r'-[0-9]+', exponent)[0]}"
-        if re.fullmatch(r"\d+\.?\d*|\.\d+", digits) and float(word) == 0 != Decimal(digits):
-            line = first_line + text.count("\n", 0, match.start())
-            raise FormatError(f"{word} is too small for a double, and would become zero", line)
+    for exponent in _TINY.finditer(text):
+        before = text[max(0, exponent.start() - 40) : exponent.start()]
+        mantissa = _NONZERO_MANTISSA.search(before)
+        if mantissa and float(word := mantissa[0] + exponent[0]) == 0:
+            line = text.count("\n", 0, exponent.start()) + 1 if whole_file else None
+            raise FormatError(f"{word:.40} is too small for a double, and would become zero", line)
 
 
 def format_rows(rows: np.ndarray, between: bytes = b"\n", comma: bytes = b" ") -> bytes:

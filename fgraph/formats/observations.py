@@ -76,8 +76,8 @@ def _match(
             carried[name] = [c.strip() for c in cells] if isinstance(cells, tuple) else list(cells)
         elif variable is None:
             raise FgraphError(
-                f"{unknown_name('column', name, index)} "
-                "(a column that is no variable must be listed to carry it along)"
+                f"{unknown_name('column', name, [*carry, *index])} "
+                "(to keep a column that is no variable, list it with carry= or --carry)"
             )
         if variable is not None:
             observed[variable] = _states(graph, variable, cells, in_row)

@@ -34,13 +34,15 @@ def read_sheet(data: bytes, known: Callable[[str], bool]) -> Sheet:
     line, header, separator = max(tries, key=lambda t: (sum(map(known, t[1])), len(t[1])))
     if not any(header):
         raise FormatError("expected a header of variable names, got an empty file", 1)
-    width, lines, rows, gaps = len(header), [], [], []
+    width, lines, rows, gaps, short = len(header), [], [], [], []
     for number, cells in _rows(text, separator, strict=True):
         if number <= line:
             continue
         if not "".join(cells).strip():
             gaps += [number] * bool(cells)
             continue
+        if len(cells) < width:
+            short.append((number, len(cells)))
         if len(cells) != width:
             if "".join(cells[width:]).strip():
                 raise FormatError(f"expected at most {width} cells, got {len(cells)}", number)
@@ -49,6 +51,12 @@ def read_sheet(data: bytes, known: Callable[[str], bool]) -> Sheet:
         rows.append(cells)
     if not rows:
         raise FormatError("expected a case under the header", line)
+    # Some programs leave out a row's last empty cells. Where others are kept, cells were lost.
+    if short and (
+        sum(not cells[-1].strip() for cells in rows) > len(short)
+        or (short[-1][0] == lines[-1] and not text.endswith("\n"))
+    ):
+        raise FormatError(f"expected {width} cells, got {short[-1][1]}", short[-1][0])
     if gaps and gaps[0] < lines[-1]:
         warnings.warn(f"empty rows are skipped, the first at line {gaps[0]}", stacklevel=2)
     columns = list(zip(*rows, strict=True))
@@ -73,10 +81,13 @@ def _find_header(text: str, separator: str, known: Callable[[str], bool]) -> Row
 
 
 def _rows(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    line = 1
+    # The added empty line comes back as a row of its own unless an open quote swallows it.
+    reader = csv.reader(io.StringIO(f"{text}\n\n"), delimiter=separator, skipinitialspace=True)
+    line, last = 1, text.count("\n") + 2
     try:
         for cells in reader:
+            if cells and reader.line_num == last:
+                raise csv.Error("a quote is never closed")
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

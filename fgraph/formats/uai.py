@@ -46,8 +46,7 @@ def read(data: bytes) -> FactorGraph:
 
     blocks = []
     for factors, members, shape in scopes.by_shape(variables, sizes[variables]):
-        positions = heads[factors, None] + np.arange(1, 1 + lengths[factors[0]])
-        values = numbers.weights(positions).reshape(-1, *shape)
+        values = numbers.weights(heads[factors] + 1, lengths[factors[0]]).reshape(-1, *shape)
         # Competition files often have evidence folded in, so BAYES does not promise distributions.
         conditional = kind == "BAYES" and bool(shape) and not improper_rows(values).any()
         blocks.append(Block(members, values, conditional))

@@ -16,7 +16,7 @@ from fgraph.convert.families import families
 from fgraph.errors import FgraphError
 from fgraph.formats.base import Format, FormatError, at_line
 from fgraph.formats.network import Network, read_numbers
-from fgraph.formats.numbers import format_rows, require_representable
+from fgraph.formats.numbers import format_rows
 from fgraph.model.graph import FactorGraph
 
 _OLDER_TAGS = {"PROBABILITY": "DEFINITION", "VALUE": "OUTCOME"}
@@ -100,8 +100,7 @@ def read(data: bytes) -> FactorGraph:
                 network.add_variable(record.only("NAME"), record.texts["OUTCOME"], line)
                 continue
             scope, shape = network.family(record.only("FOR"), record.texts["GIVEN"])
-            require_representable(table := record.only("TABLE"), line)
-            values = np.array(read_numbers(table, math.prod(shape)))
+            values = np.array(read_numbers(record.only("TABLE"), math.prod(shape)))
             network.add_table(scope, values.reshape(shape), line)
     return network.finish()
 

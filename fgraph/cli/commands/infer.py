@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import fgraph as fg
-from fgraph import registry
 from fgraph.cli.command import Command
 from fgraph.cli.commands.models import (
     Observations,
@@ -40,12 +39,15 @@ def _add_arguments(parser: ArgumentParser) -> None:
 
 
 def _run(args: Namespace) -> int:
+    from fgraph.algorithms.inference import _choose
     from fgraph.formats.answers import result_kind
 
     options = inference_options(args)
+    tuning = {name: value for name, value in options.items() if name != "algorithm"}
     kind = result_kind(args.out) if args.out and not names_a_folder(args.out) else None
-    tasks = registry.installed().get("algorithms", args.algorithm or "auto").tasks
-    options["task"] = args.task or ("map" if kind in ("MAP", "MPE") else tasks[0])
+    task = args.task or ("map" if kind in ("MAP", "MPE") else None)
+    # Checking the options here refuses a wrong one once, and not once for each model.
+    _, options["task"] = _choose(fg.FactorGraph(), args.algorithm or "auto", task, tuning)
     if args.cases:
         from fgraph.cli.commands.cases import run_cases
 
