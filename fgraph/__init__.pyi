@@ -1,5 +1,6 @@
 from . import registry as registry
 from . import simd as simd
+from . import testing as testing
 from .algorithms.auto import Auto as Auto
 from .algorithms.base import Algorithm as Algorithm
 from .algorithms.inference import infer as infer

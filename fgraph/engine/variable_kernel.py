@@ -46,7 +46,7 @@ def visit(
     for item in range(count):
         v = items[item]
         start, size = (v * SIZE, SIZE) if SIZE else (starts[v], starts[v + 1] - starts[v])
-        if mode == PROBE or mode == POOL_MINIMUM or mode == POOL_SUM:
+        if mode in (PROBE, POOL_MINIMUM, POOL_SUM):
             _summarise(run, v, start, size, maximise)
             continue
         for at in range(0, size, CHUNK):
