@@ -67,18 +67,17 @@ class ResultTable:
 
 def format_value(value: Any) -> str:
     """Show a value briefly, on one line, with no character that would steer a terminal."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if value is None:
-        return "-"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
+    if isinstance(value, str):
+        return value if value.isprintable() else repr(value)
     if isinstance(value, float):
         return f"{value:.6g}"
+    if hasattr(value, "tolist"):
+        return format_value(value.tolist())
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(format_value, value))}]"
-    text = str(value)
-    return text if text.isprintable() else repr(text)
+    return "-" if value is None else format_value(str(value))
 
 
 def format_table(rows: Iterable[Sequence[Any]], header: Sequence[str] = ()) -> str:

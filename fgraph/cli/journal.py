@@ -93,8 +93,9 @@ class Journal:
     def _require_same_flags(self, earlier: dict[str, str]) -> None:
         for name in self._flags | earlier:
             if earlier.get(name) != self._flags.get(name):
+                flag = name.replace("_", "-")
                 raise FgraphError(
-                    f"cannot resume {self.path}: --{name.replace('_', '-')} was {earlier.get(name)} "
+                    f"cannot resume {self.path}: --{flag} was {earlier.get(name)} "
                     f"and is now {self._flags.get(name)}; leave out --resume to start again"
                 )
 

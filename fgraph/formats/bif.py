@@ -163,14 +163,14 @@ class _Reader:
             return np.array(whole["table"]).reshape(size, count).T.reshape(shape)
         if len(rows) < count and "default" not in whole:
             missing = np.unravel_index(next(r for r in range(count) if r not in rows), shape[:-1])
-            label = ", ".join(map(list.__getitem__, states, missing))
+            label = ", ".join([*known][s] for known, s in zip(states, missing, strict=True))
             raise FgraphError(f"the probabilities of {names[0]!r} lack the row ({label})")
         table = np.full((count, size), whole.get("default", 0.0))
         if rows:
             table[list(rows)] = list(rows.values())
         return table.reshape(shape)
 
-    def _row(self, label: str, parents: list[str], states: list[list[str]]) -> int:
+    def _row(self, label: str, parents: list[str], states: list[dict[str, int]]) -> int:
         given = self._names(label, len(parents) == 1)
         if len(given) != len(parents):
             raise FgraphError(f"expected states of {len(parents)} parents, got {len(given)}")
@@ -178,7 +178,7 @@ class _Reader:
         for parent, known, state in zip(parents, states, given, strict=True):
             if state not in known:
                 raise unknown_name(f"state of {parent!r}:", state, known)
-            row = row * len(known) + known.index(state)
+            row = row * len(known) + known[state]
         return row
 
 

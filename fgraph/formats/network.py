@@ -21,7 +21,7 @@ class Network:
 
     def __init__(self) -> None:
         self.index: dict[str, int] = {}
-        self.states: list[list[str]] = []
+        self.states: list[dict[str, int]] = []
         self._graph = FactorGraph()
         self._tables: dict[int, tuple[list[int], Floats]] = {}
         self._lines: dict[int, int] = {}
@@ -31,7 +31,7 @@ class Network:
         if not states:
             raise FgraphError(f"variable {name!r} has no states")
         variable = self.index[name] = self._graph.add_variable(name, states)
-        self.states.append(states)
+        self.states.append({state: place for place, state in enumerate(states)})
         self._lines[variable] = line
 
     def family(self, child: str, parents: list[str]) -> tuple[list[int], list[int]]:
@@ -75,7 +75,7 @@ class Network:
     def _improper(self, scope: list[int], row: list[int], values: Floats) -> FormatError:
         *parents, child = scope
         pairs = zip(parents, row, strict=True)
-        given = ", ".join(f"{self._graph.name(v)}={self.states[v][s]}" for v, s in pairs)
+        given = ", ".join(f"{self._graph.name(v)}={[*self.states[v]][s]}" for v, s in pairs)
         return FormatError(
             f"the probabilities of {self._graph.name(child)!r}{given and ' given '}{given} must "
             f"sum to one and not be negative, got {', '.join(f'{p:g}' for p in values[:8])}",

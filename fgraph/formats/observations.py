@@ -93,7 +93,7 @@ def _states(
     graph: FactorGraph, variable: int, column: Any, in_row: Callable[[int, str], FgraphError]
 ) -> Ints:
     """Return a column's state indices, working out each distinct cell only once."""
-    names = graph.state_names(variable)
+    names = {name: place for place, name in enumerate(graph.state_names(variable))}
     if hasattr(column, "factorize"):
         codes, distinct = column.factorize()
         lost = _LOST_BY_PANDAS.intersection(names).difference(distinct)
@@ -115,10 +115,10 @@ def _states(
     return np.array([*found, -1])[codes]
 
 
-def _state(names: list[str], cell: Any) -> int | None:
+def _state(names: dict[str, int], cell: Any) -> int | None:
     """Return the index of the state that a cell names, -1 if it is empty, and else None."""
     if isinstance(cell, str) and cell in names:
-        return names.index(cell)
+        return names[cell]
     if cell is None or cell != cell or not (text := _tidy(str(cell))):
         return -1
     # Spreadsheets and pandas respell truth values and numbers, as TRUE to True and 2 to 2.0.

@@ -58,13 +58,16 @@ class FactorGroup:
 
     def by_shape(self, sizes: Ints) -> Iterator[FactorGroup]:
         """Split the group so that, in each part, all scopes have the same state counts."""
+        parts = self.positions_by_shape(sizes)
+        yield from [self] if len(parts) == 1 else map(self.select, parts)
+
+    def positions_by_shape(self, sizes: Ints) -> list[Ints]:
+        """Return the positions of the factors in each part of `by_shape`."""
         shapes = sizes[self.scopes]
         if len(self) == 1 or (shapes[1:] == shapes[:-1]).all():
-            yield from [self] * bool(len(self))
-            return
+            return [np.arange(len(self))] * bool(len(self))
         order = np.lexsort(shapes.T)
-        changes = np.flatnonzero(np.diff(shapes[order], axis=0).any(axis=1)) + 1
-        yield from map(self.select, np.split(order, changes))
+        return np.split(order, np.flatnonzero(np.diff(shapes[order], axis=0).any(axis=1)) + 1)
 
     def log_values(self, states: Ints) -> Floats:
         """Return each factor's weighted log ψ, from (..., factors, arity) to (..., factors)."""

@@ -12,10 +12,11 @@ import numpy as np
 
 from fgraph.errors import FgraphError
 from fgraph.model.arrays import Floats, Ints, as_finite, as_integers, frozen
+from fgraph.model.copies import Copies
 from fgraph.model.evidence import parse_evidence
 from fgraph.model.factors import FactorGroup
 from fgraph.model.flat import FlatModel, flatten
-from fgraph.model.potential import BuiltIn, Potential, Use
+from fgraph.model.potential import Potential, Use
 from fgraph.model.table import Table
 from fgraph.model.variables import Variables
 
@@ -31,6 +32,7 @@ class FactorGraph:
         self._variables = Variables()
         self._groups: list[FactorGroup] = []
         self._flat: FlatModel | None = None
+        self._copies = Copies()
 
     def add_variable(self, name: str | None, states: Any) -> int:
         """Add a variable with a count of states or a list of their names, and return its index.
@@ -221,7 +223,7 @@ class FactorGraph:
     def _group(self, scopes: Ints, potential: Any, weight: Any) -> FactorGroup:
         """Return a group of private copies, with a row of parameters and a weight a factor."""
         try:
-            potential = _own(potential, scopes.shape[1])
+            potential = self._copies.of(_as_potential(potential, scopes.shape[1]))
             rows = potential.rows(scopes.shape[1])
             if rows not in (None, len(scopes)):
                 raise FgraphError(
@@ -255,8 +257,7 @@ class FactorGraph:
         return FgraphError(f"{twice!r} is twice in the scope {self._variables.describe(scope)}")
 
 
-def _own(potential: Any, arity: int) -> Potential:
-    """Return a potential that the caller can no longer change."""
+def _as_potential(potential: Any, arity: int) -> Potential:
     if isinstance(potential, type):
         raise FgraphError(f"expected a potential, got the class {potential.__name__}: call it")
     if not isinstance(potential, Potential):
@@ -265,7 +266,7 @@ def _own(potential: Any, arity: int) -> Potential:
         raise FgraphError(f"{type(potential).__name__} must define log_values(states)")
     if arity == 0 and not isinstance(potential, Table):
         raise FgraphError(f"{potential!r} needs at least one variable")
-    return potential if isinstance(potential, BuiltIn) else copy.deepcopy(potential)
+    return potential
 
 
 def _weights(weight: Any, count: int) -> Floats | None:

@@ -25,7 +25,7 @@ def stack(groups: list[FactorGroup], shape: Shape) -> Iterator[FactorGroup]:
         sharing[id(group.potential) if group.shared else id(group)].append(group)
     alike: dict[Hashable, list[FactorGroup]] = defaultdict(list)
     for same in sharing.values():
-        group = same[0] if len(same) == 1 else _joined(same, same[0].potential)
+        group = same[0] if len(same) == 1 else joined(same, same[0].potential)
         if not isinstance(group.potential, BuiltIn) and type(group.potential).message is None:
             tables = group.potential.log_tables(shape)
             table = Table.adopt(tables[0] if group.shared else tables)
@@ -42,14 +42,15 @@ def stack(groups: list[FactorGroup], shape: Shape) -> Iterator[FactorGroup]:
             for _ in range(len(group) if group.shared else 1)
         ]
         if not few[0].shared:
-            yield _joined(few, first.with_parameters(np.concatenate(rows)))
+            yield joined(few, first.with_parameters(np.concatenate(rows)))
         elif ((stacked := np.array(rows)) == first.parameters).all():
-            yield _joined(few, first)
+            yield joined(few, first)
         else:
-            yield _joined(few, first.with_parameters(stacked))
+            yield joined(few, first.with_parameters(stacked))
 
 
-def _joined(groups: list[FactorGroup], potential: Potential) -> FactorGroup:
+def joined(groups: list[FactorGroup], potential: Potential) -> FactorGroup:
+    """Return the factors of groups with one arity as one group, with this potential."""
     scopes, weights = np.concatenate([group.scopes for group in groups]), None
     if any(group.weights is not None for group in groups):
         weights = np.concatenate(

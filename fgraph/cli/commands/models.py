@@ -66,7 +66,7 @@ def run_models(args: Namespace, work: Callable[[Observations, Path], Report], **
     """Call `work` for each model, through `run_inputs`, which takes `more`."""
     return run_inputs(
         args,
-        find_models(args.models),
+        find_inputs(args.models, [""]) if getattr(args, "builder", None) else _find(args.models),
         partial(work, Observations.read(args)),
         key="model",
         companions=[args.evidence_suffix] if args.evidence_suffix else [],
@@ -75,7 +75,7 @@ def run_models(args: Namespace, work: Callable[[Observations, Path], Report], **
     )
 
 
-def find_models(names: Sequence[str]) -> list[str]:
+def _find(names: Sequence[str]) -> list[str]:
     """Replace each folder by the model files in it."""
     if not any(Path(name).is_dir() for name in names):
         return list(names)  # which spares importing every format
