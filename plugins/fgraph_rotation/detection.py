@@ -1,0 +1,180 @@
+"""Find the centres in one image, by any of the four methods."""
+
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import cv2
+import numpy as np
+
+import fgraph as fg
+from fgraph.errors import unknown_name
+from fgraph_images import ImageSource, read_image
+from fgraph_rotation import drawing, paper
+from fgraph_rotation.alignment import Guesses, align
+from fgraph_rotation.arrays import Floats, Pixels
+from fgraph_rotation.candidates import Candidate, weigh
+from fgraph_rotation.centre import Centre
+from fgraph_rotation.edges import MIN_SIDE, Pyramid, rescaling
+from fgraph_rotation.friezes import COARSE, MEDIUM
+from fgraph_rotation.groups import classify
+from fgraph_rotation.model import CENTRE_COST, Model, build_model
+from fgraph_rotation.plugin import METHODS
+from fgraph_rotation.poses import ellipse
+from fgraph_rotation.search import search
+from fgraph_rotation.strength import strength_map
+
+WORKING_PIXELS = 640 * 640  # a larger image is reduced to this
+
+_CHECKED = 20  # how far down its list a method of the paper is checked for belief
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """The centres found in an image, best first.
+
+    Attributes
+    ----------
+    centres : list of Centre
+    image : (rows, columns, 3)
+    model, graph, result
+        The candidates, their factor graph and what `fgraph.infer` made of it. None for the
+        paper's methods.
+    """
+
+    centres: list[Centre]
+    image: Pixels = field(repr=False)
+    model: Model | None = field(default=None, repr=False)
+    result: fg.Result | None = field(default=None, repr=False)
+
+    @property
+    def graph(self) -> fg.FactorGraph | None:
+        return self.model.graph if self.model else None
+
+    def strength(self) -> Floats:
+        """Return the global method's rotation symmetry strength at every pixel."""
+        strength = strength_map(_reduced(self.image)).strength
+        return np.asarray(cv2.resize(strength, self.image.shape[1::-1]))
+
+    def draw(self) -> Pixels:
+        """Return the image with each centre, its ellipse and its spokes."""
+        return drawing.overlay(self.image, self.centres)
+
+    def draw_strength(self) -> Pixels:
+        """Return the strength map in colour, over a dim copy of the image."""
+        return drawing.heat_map(self.image, self.strength())
+
+    def draw_frieze(self, *centres: Centre) -> Pixels:
+        """Return the friezes of these centres, or of all, one below another."""
+        return drawing.friezes(self.image, list(centres) or self.centres)
+
+
+def detect(
+    image: ImageSource,
+    method: str = "graph",
+    *,
+    top: int | None = None,
+    seed: int = 0,
+    **inference: Any,
+) -> Detection:
+    """Find the centres of rotational symmetry in an image.
+
+    Parameters
+    ----------
+    image : path or array
+    method : "graph", "global", "local" or "hybrid"
+    top
+        Return this many of the best, believed or not. By default, those that are believed.
+    seed
+        For the local analysis's random search, and for inference.
+    **inference
+        `algorithm` and the other options of `fgraph.infer`, for the graph method.
+    """
+    check_options(method, top, seed, inference)
+    pixels = read_image(image)
+    small = _reduced(pixels)
+    pyramid = Pyramid(small)
+    model = result = None
+    if method == "graph":
+        model = _model(small, pyramid, seed)
+        result = fg.infer(model.graph, seed=seed, **inference)
+        ranked = model.ranking(result)
+        ranked = ranked[:top] if top else [entry for entry in ranked if entry[0] > 0]
+        entries = [(score, candidate.centre, candidate) for score, candidate in ranked]
+    else:
+        guesses = paper.METHODS[method](small, seed) if _has_room(small) else Guesses.join([])
+        entries = _checked(pyramid, guesses, top)
+    enlarge = rescaling(small.shape[1::-1], pixels.shape[1::-1])
+    return Detection(
+        [_centre(pyramid, enlarge, *entry) for entry in entries], pixels, model, result
+    )
+
+
+def build_graph(image: ImageSource, *, seed: int = 0) -> fg.FactorGraph:
+    """Return the factor graph of an image's candidate centres, for `fgraph.infer`."""
+    _check_count("seed", seed, 0)
+    small = _reduced(read_image(image))
+    return _model(small, Pyramid(small), seed).graph
+
+
+def check_options(method: str, top: int | None, seed: int, inference: dict[str, Any]) -> None:
+    """Raise `FgraphError` for options of `detect` that suit no image."""
+    if method not in METHODS:
+        raise unknown_name("method", method, METHODS)
+    if top is not None:
+        _check_count("top", top, 1)
+    _check_count("seed", seed, 0)
+    if inference and method != "graph":
+        raise fg.FgraphError(f"the {method} method runs no inference, so takes no {min(inference)}")
+
+
+def _check_count(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise fg.FgraphError(f"{name} must be a whole number, {least} or more, got {value!r}")
+
+
+def _reduced(image: Pixels) -> Pixels:
+    height, width = image.shape[:2]
+    scale = np.sqrt(WORKING_PIXELS / (height * width))
+    if scale >= 1:
+        return image
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+
+
+def _has_room(image: Pixels) -> bool:
+    return min(image.shape[:2]) >= MIN_SIDE and bool(np.ptp(image, axis=(0, 1)).any())
+
+
+def _model(image: Pixels, pyramid: Pyramid, seed: int) -> Model:
+    return build_model(weigh(pyramid, search(image, pyramid, seed)) if _has_room(image) else [])
+
+
+def _checked(
+    pyramid: Pyramid, guesses: Guesses, top: int | None
+) -> list[tuple[float, Floats, Candidate]]:
+    """Give a method's centres the other four properties, and keep those believed.
+
+    The paper has neither. Both come from the aligned frieze; the place and the score stay.
+    """
+    guesses = guesses[: top or _CHECKED]
+    candidates = weigh(pyramid, align(pyramid, align(pyramid, guesses, COARSE, 4), MEDIUM, 4))
+    entries: list[tuple[float, Floats, Candidate]] = []
+    for score, place, candidate in zip(guesses.scores, guesses.centres, candidates, strict=True):
+        near = candidate.radius / 4
+        repeated = any(np.hypot(*(place - other)) < 2 * near for _, other, _ in entries)
+        moved = np.hypot(*(place - candidate.centre)) > near
+        if top or (candidate.evidence > CENTRE_COST and not moved and not repeated):
+            entries.append((float(score), place, candidate))
+    return entries
+
+
+def _centre(
+    pyramid: Pyramid, enlarge: Floats, score: float, place: Floats, candidate: Candidate
+) -> Centre:
+    group = classify(pyramid, candidate)
+    shift = np.eye(3)
+    shift[:2, 2] = place - candidate.centre
+    homography = enlarge @ shift @ group.pose @ np.diag([candidate.radius, candidate.radius, 1])
+    x, y = homography[:2, 2].tolist()
+    return Centre(x, y, score, group.order, group.kind, *ellipse(homography), homography)

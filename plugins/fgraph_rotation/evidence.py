@@ -1,0 +1,143 @@
+"""How much better symmetry explains a frieze than chance does, ring by ring.
+
+Under a turn of order n, the N independent samples of a ring fall into N / n orbits. If samples
+of one orbit have correlation ρ, the Gaussian log-likelihood ratio against independence is
+
+    -N / 2n · [(n - 1) log(1 - ρ) + log(1 + (n - 1) ρ)].
+
+Continuous symmetry is the case n = N. Its ρ is the share of the ring's power at harmonic 0,
+and that of order n is the share, of the rest, at multiples of n. Only power in excess of the
+nearby harmonics counts: a corner or a stray line raises them all alike.
+"""
+
+import functools
+
+import numpy as np
+from numpy import float32
+from scipy.ndimage import uniform_filter1d
+
+from fgraph_rotation.arrays import Floats, Ints
+from fgraph_rotation.edges import ORIENTATION
+from fgraph_rotation.friezes import Friezes
+from fgraph_rotation.poses import aspects
+
+MAX_ORDER = 32
+
+_SAMPLE_AREA = 4  # pixels for each independent sample
+_BUSY = 0.5  # the power of a ring that has edges all round; emptier ones have fewer samples
+_QUIET = 0.05  # keeps a share of next to no power from being large
+_RING_COST = 0.15  # what the best of the orders gains on a ring by chance
+_ORDER_COST = 1.0
+
+
+class Evidence:
+    """Log-likelihood ratios for a batch of friezes.
+
+    An axis over orders is indexed by the order, with 0 for continuous symmetry.
+
+    Attributes
+    ----------
+    by_ring, correlation : (poses, rings, orders)
+        Each order includes the ring's continuous part.
+    by_order : (poses, orders)
+        The total over the best disc.
+    order, score, last_ring : (poses,)
+        The best order, its total, and where its disc ends.
+    """
+
+    def __init__(self, friezes: Friezes) -> None:
+        power = _power(friezes)
+        total = power.sum(axis=-1)
+        perimeters = 2 * np.pi * friezes.grid.radii / np.sqrt(aspects(friezes.poses))[:, None]
+        samples = (perimeters / _SAMPLE_AREA * np.minimum(total / _BUSY, 1)).astype(float32)
+
+        steady = np.maximum(power[..., 0] - 0.5 * power[..., 1:5].max(axis=-1), 0) / (
+            total + _QUIET
+        )
+        continuous = np.maximum(_log_ratio(samples, samples + 1, steady), 0)
+        continuous += 1 * samples * _spokes(friezes)
+        z = friezes.spectra[:, 6, :, :5]
+        continuous = continuous * float32(1) + 0 * samples * np.maximum(
+            z[..., 0].real.clip(0) ** 2 - np.abs(z[..., 1:]).max(-1) ** 2, 0
+        )
+        periodic = _periodic_share(power)
+        orders = np.maximum(np.arange(MAX_ORDER + 1, dtype=float32), 1)
+        rest = samples * (1 - power[..., 0] / (total + 1e-6))
+        repeating = _log_ratio(rest[..., None], orders, periodic) * float32(1)
+        repeating[..., 2:5] *= _polygon_discount(friezes)[:, None]
+
+        self.by_ring = continuous[..., None] + repeating
+        self.correlation = uniform_filter1d(steady, 3)[..., None] + periodic
+        discs = np.cumsum(self.by_ring - float32(_RING_COST), axis=1)
+        self.by_order = discs.max(axis=1) - _ORDER_COST * (np.arange(MAX_ORDER + 1) > 0)
+        self.order: Ints = self.by_order.argmax(axis=1)
+        self.score: Floats = self.by_order.max(axis=1)
+        self.last_ring: Ints = of_order(discs, self.order).argmax(axis=1)
+
+
+def of_order(values: Floats, orders: Ints) -> Floats:
+    """Pick each pose's order from (poses, rings, orders)."""
+    return values[np.arange(len(orders)), :, orders]
+
+
+def _log_ratio(samples: Floats, n: Floats, correlation: Floats) -> Floats:
+    others = n - 1
+    return samples / (-2 * n) * (others * np.log1p(-correlation) + np.log1p(others * correlation))
+
+
+def _power(friezes: Friezes) -> Floats:
+    """Return the power of each ring at each harmonic, over all channels."""
+    parts = friezes.spectra.view(float32)
+    squares = np.einsum("kcrh,kcrh->krh", parts, parts)
+    power = squares[..., ::2] + squares[..., 1::2]
+    power[..., 1:] *= 2
+    return power
+
+
+def _periodic_share(power: Floats) -> Floats:
+    """Return ρ for each order, (poses, rings, orders), pooled over three rings."""
+    pooled = uniform_filter1d(power, 3, axis=1)
+    varying = pooled[..., 1:].sum(axis=-1, keepdims=True)
+    pooled[..., 0] = pooled[..., 1]
+    own = pooled[..., 2:-2]
+    adjacent = (pooled[..., 1:-3] + pooled[..., 3:-1]) / 2
+    # A half turn raises every even harmonic, and must not pass for orders 4, 6, 8 and so on.
+    nearby = np.maximum(adjacent, (pooled[..., :-4] + pooled[..., 4:]) / 2)
+    combs = _combs(power.shape[-1])
+    excess = (own - nearby) @ combs
+    excess[..., 2] = (own - adjacent) @ combs[:, 2]
+    return (excess / (varying + float32(_QUIET))).clip(0, 0.95)
+
+
+@functools.cache
+def _combs(n_harmonics: int) -> Floats:
+    """Mark the multiples of each order from 2 up, among harmonics with two neighbours a side."""
+    combs = np.zeros((n_harmonics, MAX_ORDER + 1), float32)
+    for order in range(2, MAX_ORDER + 1):
+        combs[::order, order] = 1
+    return combs[2:-2]
+
+
+def _spokes(friezes: Friezes) -> Floats:
+    """Return the evidence, a sample, that edges keep pointing at the centre over several rings."""
+    radial = uniform_filter1d(friezes.spectra[:, ORIENTATION.start, :, :3], 5, axis=1)
+    excess = radial[..., 0].real ** 2 - np.abs(radial[..., 1:]).max(axis=-1) ** 2
+    return np.maximum(excess, 0) * (radial[..., 0].real < 0)
+
+
+def _polygon_discount(friezes: Friezes) -> Floats:
+    """Return the weights (poses, 3) of orders 2, 3 and 4.
+
+    Every parallelogram and triangle is a tilted regular polygon, and the samples along a
+    straight edge all say the same thing. So these orders count as far as edges vary in direction.
+    """
+    grid = friezes.grid
+    step = grid.n_angles // 32
+    inner = friezes.values[:, ORIENTATION, grid.reach // 4 : grid.reach : step, ::2]
+    doubled = (inner[:, 0] + 1j * inner[:, 1]) * np.exp(2j * grid.angles[::2])
+    lengths = np.abs(doubled) + float32(1e-6)
+    squared = doubled * doubled
+    moments = [doubled * lengths, squared, squared * doubled / lengths]
+    straight = np.abs([moment.sum(axis=(1, 2)) for moment in moments]).max(axis=0)
+    variety = 1 - straight / (lengths**2).sum(axis=(1, 2))
+    return variety[:, None] ** np.array([4, 1, 1], float32)

@@ -1,0 +1,64 @@
+"""Tell a candidate's symmetry group: continuous, cyclic or dihedral, and of what order."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import fft
+
+from fgraph_rotation.arrays import Floats
+from fgraph_rotation.candidates import Candidate
+from fgraph_rotation.edges import Pyramid
+from fgraph_rotation.friezes import MEDIUM, Friezes
+from fgraph_rotation.poses import TILTS, affine
+
+Kind = Literal["cyclic", "dihedral", "continuous"]
+
+_LEAST_REPEATING = 1.0, 0.06  # nats, and share of the evidence, that an order must add
+_DIHEDRAL = 0.8  # the correlation of the repeating part with its mirror image
+_FLIPPED = np.array([1, -1, 1, -1, 1, -1, 1, -1, 1])  # a mirror negates the tangential channels
+_AXES = 2048
+
+
+@dataclass(frozen=True)
+class Group:
+    """A symmetry group, and a pose whose angle 0 is a mirror axis if there is one."""
+
+    kind: Kind
+    order: int | None
+    pose: Floats
+    mirror: float = 0
+
+
+def classify(pyramid: Pyramid, candidate: Candidate) -> Group:
+    """Return the group that the candidate's frieze has."""
+    order = int(candidate.by_order.argmax())
+    nats, share = _LEAST_REPEATING
+    if candidate.evidence - candidate.by_order[0] < max(nats, share * candidate.evidence):
+        return Group("continuous", None, candidate.pose)
+    poses = candidate.pose[None]
+    if order == 2:  # a half turn says nothing of the tilt, but mirror axes do
+        poses = np.concatenate([poses, affine(candidate.centre, TILTS)])
+    correlations = _mirror_correlations(pyramid, poses, candidate.radius, order)
+    best, doubled = np.unravel_index(correlations.argmax(), correlations.shape)
+    if correlations.max() < _DIHEDRAL:
+        return Group("cyclic", order, candidate.pose, correlations.max())
+    cos, sin = np.cos(np.pi * doubled / _AXES), np.sin(np.pi * doubled / _AXES)
+    return Group(
+        "dihedral",
+        order,
+        poses[best] @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]],
+        correlations.max(),
+    )
+
+
+def _mirror_correlations(pyramid: Pyramid, poses: Floats, radius: float, order: int) -> Floats:
+    """Correlate the repeating part of each frieze with its mirror images, (poses, axes)."""
+    levels = pyramid.level_where(np.full(len(poses), radius), 36)
+    friezes = Friezes(pyramid, poses, levels, MEDIUM)
+    spectra = friezes.symmetric_spectra(np.full(len(poses), order))
+    spectra[..., 0] = 0
+    weights = MEDIUM.radii * (MEDIUM.radii * friezes.spacing[0] <= radius)
+    squares = np.einsum("kcrh,c,r->kh", spectra**2, _FLIPPED, weights)
+    power = np.einsum("kcrh,r->k", np.abs(spectra) ** 2, weights)
+    return fft.irfft(squares, _AXES, norm="forward") / (2 * power[:, None] + 1e-9)

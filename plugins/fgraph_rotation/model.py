@@ -1,0 +1,109 @@
+"""The factor graph over candidates, and the ranking that inference on it gives.
+
+Rivals for one spot are the states of one variable, so they exclude each other. A candidate is
+rewarded with its evidence, less the cost of claiming a centre. Two candidates cannot both be
+paid for one cell of the image, so a true centre explains its ghosts away.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+import fgraph as fg
+from fgraph_rotation.arrays import Floats, Ints
+from fgraph_rotation.candidates import Candidate
+from fgraph_rotation.peaks import distances, distinct, leaders
+from fgraph_rotation.potentials import Containment, Rivalry, Support
+
+# About the log of the number of independent places, sizes and tilts in a photo.
+CENTRE_COST = 9.0
+
+_STATES = 3  # candidates a spot
+_PART = 0.7  # the share of a part's evidence, such as a numeral's, that its whole accounts for
+_NEGLIGIBLE = 0.25  # nats
+_RIVALS = 3  # stronger spots that one spot is tied to, which keeps exact inference cheap
+_CERTAIN = 700.0  # log odds beyond which a probability underflows
+
+Spots = list[list[Candidate]]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A factor graph, in which state k > 0 of variable i means ``spots[i][k - 1]``."""
+
+    graph: fg.FactorGraph
+    spots: Spots
+
+    def ranking(self, result: fg.Result) -> list[tuple[float, Candidate]]:
+        """Return each spot's log odds of holding a centre and its likeliest candidate, best first."""
+        ranked = []
+        for index, spot in enumerate(self.spots):
+            empty, *held = result.log_belief(index)
+            odds = (max(held) if result.task == "map" else logsumexp(held)) - empty
+            ranked.append((float(np.clip(odds, -_CERTAIN, _CERTAIN)), spot[np.argmax(held)]))
+        return sorted(ranked, key=lambda entry: (-entry[0], -entry[1].evidence))
+
+
+def build_model(candidates: list[Candidate]) -> Model:
+    """Gather candidates into spots, strongest first, and tie the spots together."""
+    spots = _spots(candidates)
+    graph = fg.FactorGraph()
+    if not spots:
+        return Model(graph, spots)
+    sizes = np.array([len(spot) for spot in spots])
+    variables = graph.add_variables("spot", len(spots), sizes + 1)
+    # Every spot is filled out to one length, with states that its variable does not have.
+    filled = [candidate for spot in spots for candidate in (spot * _STATES)[:_STATES]]
+    odds = np.reshape([candidate.evidence for candidate in filled], (-1, _STATES)) - CENTRE_COST
+    odds[np.arange(_STATES) >= sizes[:, None]] = -_CERTAIN
+    graph.add_factors(variables[:, None], Support(odds))
+
+    shared, explained = (
+        table.reshape(len(spots), _STATES, len(spots), _STATES).swapaxes(1, 2)
+        for table in _overlaps(filled)
+    )
+    first, second = _strongest_pairs((shared + explained).max(axis=(2, 3)))
+    pairs = np.stack([first, second], axis=1)
+    graph.add_factors(pairs, Rivalry(shared[first, second]))
+    wholes, parts = pairs[explained[first, second].any(axis=(1, 2))].T
+    graph.add_factors(np.c_[wholes, parts], Containment(explained[wholes, parts], odds[parts]))
+    return Model(graph, spots)
+
+
+def _spots(candidates: list[Candidate]) -> Spots:
+    ranked = sorted(candidates, key=lambda candidate: -candidate.evidence)
+    centres = np.array([candidate.centre for candidate in ranked]).reshape(-1, 2)
+    radii = np.array([candidate.radius for candidate in ranked])
+    apart = distances(centres, centres)
+    smaller, larger = np.minimum.outer(radii, radii), np.maximum.outer(radii, radii)
+    leader = leaders(apart < np.maximum(0.5 * smaller, 0.2 * larger).clip(6))
+    repeats = (apart < 2) & (larger < 1.2 * smaller) & (leader[:, None] == leader)
+    kept = distinct(repeats)
+    return [
+        [ranked[i] for i in kept[leader[kept] == first][:_STATES]] for first in np.unique(leader)
+    ]
+
+
+def _overlaps(candidates: list[Candidate]) -> tuple[Floats, Floats]:
+    """Return, for each two candidates, the evidence shared, and that explained by the first."""
+    footprints = np.array([candidate.footprint for candidate in candidates], np.float32)
+    centres = np.array([[*candidate.centre, 1] for candidate in candidates])
+    radii = np.array([candidate.radius for candidate in candidates])
+    evidence = footprints.sum(axis=1)
+    shared, explained = np.zeros((2, len(candidates), len(candidates)))
+    for i, whole in enumerate(candidates):
+        cells = np.flatnonzero(footprints[i])
+        shared[i] = np.minimum(1 * footprints[i, cells], footprints[:, cells]).sum(axis=1)
+        x, y, depth = np.linalg.solve(whole.pose, centres.T)
+        inside = (np.hypot(x, y) < whole.radius * depth) & (radii < whole.radius)
+        explained[i] = inside * _PART * (evidence - shared[i]).clip(0)
+    return shared, explained
+
+
+def _strongest_pairs(strength: Floats) -> tuple[Ints, Ints]:
+    """Pair each spot with the few stronger ones that bear on it most."""
+    stronger = np.triu(strength, 1)
+    rivals = np.argsort(-stronger, axis=0, kind="stable")[:_RIVALS]
+    ranks, spots = np.nonzero(np.take_along_axis(stronger, rivals, axis=0) > _NEGLIGIBLE)
+    return rivals[ranks, spots], spots
