@@ -1,0 +1,8 @@
+"""Find the parts of an image that are mirrored, turned or repeated, by inference on an MRF.
+
+Names are imported on first use, and listed once, in ``__init__.pyi``.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+from .dense import DenseModel as DenseModel
+from .detection import build_model as build_model
+from .detection import find_symmetries as find_symmetries
+from .model import Model as Model
+from .photo import PhotoModel as PhotoModel
+from .pictures import draw_beliefs as draw_beliefs
+from .pictures import draw_symmetries as draw_symmetries
+from .ring import Ring as Ring
+from .sheet import compare_beliefs as compare_beliefs
+from .symmetry import Symmetry as Symmetry

@@ -1,0 +1,95 @@
+"""Local rigid motions at the nodes of a graph, and how far two of them disagree.
+
+Points are complex numbers x + iy. A motion takes its node to a mate, and a step d from the node
+to the step turn · d from the mate, or turn · conj(d) if it is mirrored.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+import fgraph as fg
+
+_SLACK = 2.0  # in units of a node's scale
+_STRETCH = 0.15  # of the distance between two nodes: what perspective and skew may add
+_TWIST = 0.3  # radians
+
+
+class Motions(NamedTuple):
+    """Several candidate motions for each of n nodes."""
+
+    node: np.ndarray  # (n,) complex
+    unit: np.ndarray  # (n,) the size of a pixel at the node's scale
+    mate: np.ndarray  # (n, k) complex
+    turn: np.ndarray  # (n, k) complex, of unit length
+    mirrored: np.ndarray  # (n, k) bool
+
+
+@fg.jit(inline="always")
+def _disagreement(motions: Motions, i: int, a: int, j: int, b: int) -> float:
+    """Return -log of a Gaussian in the difference of node i's motion a and node j's motion b."""
+    if motions.mirrored[i, a] != motions.mirrored[j, b]:
+        return math.inf
+    step = motions.node[j] - motions.node[i]
+    step = step.conjugate() if motions.mirrored[i, a] else step
+    first, second = motions.turn[i, a], motions.turn[j, b]
+    miss, twist = (
+        motions.mate[j, b] - motions.mate[i, a] - step * (first + second) * 0.5,
+        first - second,
+    )
+    slack = (_SLACK * max(motions.unit[i], motions.unit[j])) ** 2
+    slack += _STRETCH**2 * (step.real**2 + step.imag**2)
+    return ((miss.real**2 + miss.imag**2) / slack + (twist.real**2 + twist.imag**2) / _TWIST**2) / 2
+
+
+@fg.jit
+def log_compatibility(motions: Motions, edges: np.ndarray, reward: float) -> np.ndarray:
+    """Return log(1 + reward · agreement) for each edge, with a last state that has no motion."""
+    count = motions.mate.shape[1]
+    tables = np.zeros((len(edges), count + 1, count + 1))
+    for e in range(len(edges)):
+        for a in range(count):
+            for b in range(count):
+                cost = _disagreement(motions, edges[e, 0], a, edges[e, 1], b)
+                if cost < 8:
+                    tables[e, a, b] = math.log1p(reward * math.exp(-cost))
+    return tables
+
+
+@fg.jit
+def grow_regions(
+    motions: Motions, starts: np.ndarray, neighbours: np.ndarray, peaks: np.ndarray
+) -> np.ndarray:
+    """Grow a region from each peak in turn, over neighbours' peaks that agree with it.
+
+    `peaks` are rows (node, motion), best first. Returns the region of each.
+    """
+    count = motions.mate.shape[1]
+    free = np.full(motions.mate.shape, -1)  # the row of each peak that is in no region yet
+    for row in range(len(peaks)):
+        free[peaks[row, 0], peaks[row, 1]] = row
+    region, visited = np.full(len(peaks), -1), np.full(len(free), -1)
+    queue, regions = np.full(len(free), -1), 0
+    for seed in range(len(peaks)):
+        if region[seed] >= 0:
+            continue
+        origin, first = peaks[seed, 0], peaks[seed, 1]
+        region[seed], visited[origin], free[origin, first] = regions, regions, -1
+        queue[0], head, tail = seed, 0, 1
+        while head < tail:
+            i, a = peaks[queue[head], 0], peaks[queue[head], 1]
+            head += 1
+            for j in neighbours[starts[i] : starts[i + 1]]:
+                for b in range(count):
+                    if (
+                        visited[j] != regions
+                        and free[j, b] >= 0
+                        and _disagreement(motions, i, a, j, b) < 3
+                        and _disagreement(motions, origin, first, j, b) < 3
+                    ):
+                        region[free[j, b]], visited[j], queue[tail] = regions, regions, free[j, b]
+                        free[j, b] = -1
+                        tail += 1
+        regions += 1
+    return region

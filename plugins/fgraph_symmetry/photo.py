@@ -1,0 +1,75 @@
+"""The model for photographs: a few candidate motions for each node, and "no match".
+
+    φ(candidate) = the probability that it is the node's mate      φ(no match) = 0.02
+    ψ(a, b)      = 1 + 30 · exp(−disagreement of the motions)      ψ(a, no match) = 1
+
+Like the thesis's (4.3), ψ has a floor, so regions can end. Unlike it, ψ compares whole motions,
+so the grid cannot fold, and there is no identity label to swamp the rest.
+"""
+
+from typing import ClassVar
+
+import cv2
+import numpy as np
+
+import fgraph as fg
+from fgraph_images import ImageSource
+from fgraph_symmetry.model import Model
+from fgraph_symmetry.motions import log_compatibility
+from fgraph_symmetry.seeds import Peaks
+
+_NO_MATCH = 0.02
+_REWARD = 30.0
+_ASKED = 12  # nodes that answer for a query point
+
+
+class PhotoModel(Model):
+    """The default model. It takes a path or an array, and has no parameters.
+
+    A node is an edge point at one of three scales. Its states are 12 candidate mates, each with
+    a rotation and a mirror flag, and last, no match.
+    """
+
+    default_algorithm = "sum-product"
+    iterations: ClassVar = {"sum-product": 3, "max-product": 3, "trw": 3, "mstb": 4, "auto": 3}
+
+    def __init__(self, image: ImageSource) -> None:
+        super().__init__(image)
+        evidence = self._evidence
+        weights = np.pad(evidence.probability, [(0, 0), (0, 1)], constant_values=_NO_MATCH)
+        self._log_evidence = np.log(np.maximum(weights, 1e-30))
+        self.graph = fg.FactorGraph()
+        self.variables = self.graph.add_variables("mate", len(weights), weights.shape[1])
+        self.graph.add_factors(self.variables[:, None], fg.Table.from_log(self._log_evidence))
+        tables = log_compatibility(evidence.motions, evidence.edges, _REWARD)
+        self.graph.add_factors(evidence.edges, fg.Table.from_log(tables))
+
+    @property
+    def nodes(self) -> np.ndarray:
+        """Each node's (x, y) in the image."""
+        return self._evidence.canvas.to_image(self._evidence.position)
+
+    def _peaks(self, log_beliefs: np.ndarray) -> Peaks:
+        evidence = self._evidence
+        log_odds = log_beliefs[:, :-1] - np.maximum(log_beliefs[:, -1:], -200)
+        strength = np.logaddexp(0, log_odds) * (evidence.probability > 0)
+        return Peaks(evidence.motions, strength, evidence.adjacency)
+
+    def _belief_map(
+        self, result: fg.Result | None, query: np.ndarray, shape: tuple[int, int]
+    ) -> np.ndarray:
+        """Let the nearest nodes carry the query point along each of their motions."""
+        canvas, motions = self._evidence.canvas, self._evidence.motions
+        steps = complex(*canvas.from_image(query)) - motions.node
+        asked = np.argsort(abs(steps))[:_ASKED]
+        beliefs = np.exp(self._log_beliefs(result, asked))
+        beliefs /= beliefs.sum(axis=1, keepdims=True)
+        step = steps[asked, None]
+        step = np.where(motions.mirrored[asked], step.conj(), step)
+        mates = (motions.mate[asked] + motions.turn[asked] * step).ravel()
+
+        zoom = shape[1] / self.image.shape[1]
+        points = (canvas.to_image(np.stack([mates.real, mates.imag])) + 0.5) * zoom
+        limits = [(0, side) for side in shape]
+        votes = np.histogram2d(*points[::-1], shape, limits, weights=beliefs[:, :-1].ravel())[0]
+        return cv2.GaussianBlur(votes.astype(np.float32), (0, 0), 2.5 * zoom / canvas.scale)

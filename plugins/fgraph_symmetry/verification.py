@@ -1,0 +1,163 @@
+"""Test one transformation against the photograph: find its region, refine it, and score it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+import fgraph as fg
+from fgraph_symmetry import geometry
+from fgraph_symmetry.evidence import Evidence, as_complex
+
+_VISIBLE = 0.7  # the share of a region's nodes that find their mates
+_RENT = 1.0  # nats that each node pays to belong to a region
+_ENTRY = 15.0  # nats that each further piece of a region pays, since it could have been anywhere
+_MINOR = 0.12  # a piece worth less than this share of the best is left out of the region
+_SURE = 6.0  # nats of a match that places its mate within a pixel
+_SLIDE = 8.0  # pixels, at a node's scale
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """A transformation in working pixels, with what each node says of it.
+
+    Attributes
+    ----------
+    ratio, mates
+        As `Evidence.test` gives them.
+    support : (nodes,)
+        The nats that each node adds; 0 outside the region.
+    score : float
+        The region's log likelihood ratio against chance.
+    """
+
+    evidence: Evidence
+    matrix: np.ndarray
+    ratio: np.ndarray
+    mates: np.ndarray
+    support: np.ndarray
+    score: float
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        """The nodes that speak for it."""
+        return np.flatnonzero(self.support > 0)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """Their positions."""
+        return self.evidence.position[self.nodes].astype(float)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """Where it sends them."""
+        return geometry.apply(self.matrix, self.points)
+
+    @property
+    def mirrored(self) -> bool:
+        return geometry.determinant(self.matrix) < 0
+
+    @cached_property
+    def is_own_inverse(self) -> bool:
+        """Whether it swaps points with their mates, as a reflection or a half turn does."""
+        back = geometry.distances(geometry.apply(self.matrix, self.targets), self.points)
+        return self.mean(back) < 0.2 * self.mean(geometry.distances(self.targets, self.points)) + 4
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Average values at `nodes` by their support."""
+        weights = self.support[self.nodes]
+        return weights @ values / max(weights.sum(), 1e-300)
+
+    def refined(self, steps: int) -> "Hypothesis":
+        """Fit it to the mates that it finds, and look again, for as long as that helps."""
+        best, evidence = self, self.evidence
+        for _ in range(steps):
+            nodes = best.nodes
+            if len(nodes) < 3:
+                break
+            trust = (np.log(best.ratio[nodes]) / _SURE / evidence.motions.unit[nodes]) ** 2
+            matrix = geometry.refit(
+                best.matrix, best.points, evidence.normal[nodes], best.mates[nodes], trust
+            )
+            if not 0.4 < geometry.determinant(matrix) * (-1 if self.mirrored else 1) < 2.5:
+                break
+            previous, best = best, propose(evidence, matrix)
+            if best.score < 1.005 * previous.score:
+                return best if best.score > 0.97 * previous.score else previous
+        return best
+
+    def controlled(self) -> "Hypothesis":
+        """Keep only the evidence that is lost when the transformation slides a little.
+
+        A horizon matches itself under any shift along it, which is no repetition. So each node's
+        ratio is divided by what it would have been a few pixels along the region's main edge
+        direction. A reflection can only slide across its axis.
+        """
+        evidence, reflection = self.evidence, self.mirrored and self.is_own_inverse
+        normals = as_complex(evidence.normal[self.nodes])
+        doubled = geometry.turn(self.matrix) if reflection else self.mean(normals**2)
+        normal = np.angle(doubled) / 2
+        slide = _SLIDE * np.array([-np.sin(normal), np.cos(normal)])
+        slid = np.array([evidence.test(self.matrix, step)[0] for step in (slide, -slide)])
+        ratio = self.ratio / np.maximum(slid.mean(axis=0), 1)
+        if not self.mirrored:
+            # Nor is it one when an edge of any direction is matched to its own continuation.
+            moves = as_complex(self.mates - evidence.position) / evidence.motions.unit
+            across = (moves / as_complex(evidence.normal)).real
+            ratio[(abs(moves) < 3 * _SLIDE) & (abs(across) < _SLIDE / 2)] = -1
+        support, score = _region(evidence, ratio)
+        if self.is_own_inverse:  # a swap meets each pair of mates twice
+            score /= 2
+        enough = np.count_nonzero(support) >= 3
+        return replace(self, score=score, support=support if enough else self.support)
+
+
+def propose(evidence: Evidence, matrix: np.ndarray) -> Hypothesis:
+    """Return the hypothesis that the photograph has this 2×3 transformation somewhere."""
+    ratio, mates = evidence.test(matrix)
+    return Hypothesis(evidence, matrix, ratio, mates, *_region(evidence, ratio))
+
+
+def _region(evidence: Evidence, ratio: np.ndarray) -> tuple[np.ndarray, float]:
+    gain = np.where(ratio < 0, 0, np.log(1 - _VISIBLE + _VISIBLE * abs(ratio)) - _RENT)
+    graph = evidence.adjacency
+    return _pieces(gain, evidence.weight, graph.indptr, graph.indices)
+
+
+@fg.jit
+def _pieces(
+    gain: np.ndarray, weight: np.ndarray, starts: np.ndarray, neighbours: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Return each node's support and the total, over the connected pieces that pay their way."""
+    count, smooth = len(gain), gain
+    for _ in range(2):
+        rough, smooth = smooth, np.zeros(count)
+        for i in range(count):
+            total = rough[i]
+            for k in range(starts[i], starts[i + 1]):
+                total += rough[neighbours[k]]
+            smooth[i] = total / (1 + starts[i + 1] - starts[i])
+
+    piece, queue, worth = np.full(count, -1), np.full(count, -1), np.zeros(count)
+    best = score = 0.0
+    for seed in range(count):
+        if piece[seed] >= 0 or smooth[seed] <= 0:
+            continue
+        piece[seed], queue[0], head, tail = seed, seed, 0, 1
+        while head < tail:
+            i = queue[head]
+            head += 1
+            worth[seed] += weight[i] * gain[i]
+            for k in range(starts[i], starts[i + 1]):
+                j = neighbours[k]
+                if piece[j] < 0 and smooth[j] > 0:
+                    piece[j], queue[tail] = seed, j
+                    tail += 1
+        best = max(best, worth[seed])
+        score += max(worth[seed] - _ENTRY, 0)
+
+    support, entry = np.zeros(count), min(best, _ENTRY)
+    for i in range(count):
+        if piece[i] >= 0 and gain[i] > 0 and worth[piece[i]] >= max(entry, _MINOR * best):
+            support[i] = weight[i] * gain[i]
+    return support, score + entry
