@@ -1,3 +1,4 @@
+from . import plot as plot
 from . import registry as registry
 from . import simd as simd
 from . import testing as testing
@@ -9,6 +10,8 @@ from .algorithms.junction_tree import JunctionTree as JunctionTree
 from .algorithms.max_product import MaxProduct as MaxProduct
 from .algorithms.mstb import MSTB as MSTB
 from .algorithms.query import Query as Query
+from .algorithms.reach import ExactCost as ExactCost
+from .algorithms.reach import exact_cost as exact_cost
 from .algorithms.result import Result as Result
 from .algorithms.sum_product import SumProduct as SumProduct
 from .algorithms.trw import TRW as TRW
@@ -36,6 +39,10 @@ from .formats.evidence import save_evidence as save_evidence
 from .formats.models import load as load
 from .formats.models import save as save
 from .hookspecs import hookimpl as hookimpl
+from .learning.fitting import Fit as Fit
+from .learning.fitting import fit as fit
+from .learning.gradient import Gradient as Gradient
+from .learning.gradient import log_z_gradient as log_z_gradient
 from .limits import memory_budget as memory_budget
 from .limits import require_memory as require_memory
 from .model.automata import And as And

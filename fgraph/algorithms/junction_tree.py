@@ -1,71 +1,88 @@
-"""Exact inference by eliminating one variable at a time."""
+"""Exact inference on a junction tree (Lauritzen and Spiegelhalter 1988; Dechter 1999).
+
+    up:    m_c(x_sep) = Σ Π (the clique's factors and incoming messages)
+    down:  p(x_c) = p(x_sep) · Π (the same) / m_c(x_sep)
+
+Only the messages are stored, in logs. With maxima for the sums it gives the best assignment.
+"""
 
 from __future__ import annotations
 
-import math
+import dataclasses
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from fgraph import limits
 from fgraph.algorithms.base import Algorithm
+from fgraph.algorithms.joints import ExactJoints
 from fgraph.algorithms.query import Query
-from fgraph.algorithms.result import Result
+from fgraph.algorithms.reach import is_large_forest
+from fgraph.algorithms.result import Result, concatenate
+from fgraph.elimination.budget import Budget
+from fgraph.elimination.exact import eliminate, require_route
+from fgraph.elimination.planner import Planner, Prospect
 
 
 @dataclass(frozen=True, kw_only=True)
 class JunctionTree(Algorithm):
-    """Exact marginals, ln Z and best assignments."""
+    """Exact marginals, joint marginals, ln Z and best assignments, always in float64.
+
+    Beyond `memory_limit`, or any `time_limit`, it raises `LimitError`.
+    """
 
     name = "junction-tree"
+    batched = True
 
     def solve(self, query: Query) -> Result:
-        model, best = query.model, query.task == "map"
-        sizes, starts = model.sizes.tolist(), model.starts
-        add: Any = np.maximum if best else np.logaddexp
-        pool = [((v,), query.log_unaries[0, starts[v] : starts[v + 1]]) for v in range(len(sizes))]
-        near: dict[int, set[int]] = {v: {v} for v in range(len(sizes))}
-        for block in model.blocks:
-            shape = block.shape(model.sizes)
-            tables = np.broadcast_to(block.log_tables(shape), (len(block), *shape))
-            for scope, table in zip(block.scopes.tolist(), tables, strict=True):
-                pool.append((tuple(scope), table))
-                for v in scope:
-                    near[v].update(scope)
-        cliques, total = [], model.constant
-        while near:
-            v = min(near, key=lambda v: math.prod(sizes[u] for u in near[v]))
-            scope = (v, *(near.pop(v) - {v}))
-            limits.require_memory("a clique", 2**8 * math.prod(sizes[u] for u in scope))
-            for u in scope[1:]:
-                near[u] = (near[u] | set(scope)) - {v}
-            table = sum(_spread(t, s, scope) for s, t in pool if v in s)
-            pool = [(s, t) for s, t in pool if v not in s] + [(scope[1:], add.reduce(table))]
-            cliques.append((scope, table, pool[-1][1]))
-        total += sum(table for _, table in pool)
-        logs, states, done = np.zeros(starts[-1]), np.zeros(len(sizes), int), {}
-        for scope, table, sent in reversed(cliques):
-            v, rest = scope[0], scope[1:]
-            states[v] = table[(slice(None), *states[list(rest)])].argmax()
-            table = table - np.maximum(sent, -1e300)
-            if rest:
-                above, belief = done[next(u for u in reversed(done) if u in rest)]
-                gone = tuple(i for i, u in enumerate(above) if u not in rest)
-                kept = [u for u in above if u in rest]
-                table = table + _spread(add.reduce(belief, axis=gone), kept, scope)
-            done[v] = scope, table
-            logs[starts[v] : starts[v + 1]] = add.reduce(table.reshape(sizes[v], -1), axis=1)
+        budget = Budget(query.deadline(self.time_limit), self.memory_limit)
+        if is_large_forest(query.model):
+            result = dataclasses.replace(solve_forest(query, self), algorithm=self.name)
+        else:
+            planner = Planner.of(query.model, maximise=query.task == "map")
+            plans = planner.plan(query.log_unaries, budget)
+            result = concatenate([solve_exactly(query.select(c), p, budget) for c, p in plans])
+        return announce(self, result)
+
+
+def solve_exactly(query: Query, prospect: Prospect | None, budget: Budget) -> Result:
+    """Answer cases that have one prospect, or raise `LimitError`."""
+    model, maximise = query.model, query.task == "map"
+    joint = None if maximise else ExactJoints(model, query.log_unaries, budget.memory_limit)
+    if prospect is None:
+        totals, beliefs = np.full(query.cases, -np.inf), np.zeros(query.log_unaries.shape)
+        states = np.zeros((query.cases, len(model.sizes)), np.int64) if maximise else None
+    else:
+        route = require_route(prospect, budget)
+        totals, found, states = eliminate(route, query.log_unaries, maximise, budget)
+        beliefs = None if found is None else found[:, : model.starts[-1]]
+    name = JunctionTree.name
+    if states is None:
         return query.result(
-            self.name,
-            exact=True,
-            log_beliefs=logs,
-            states=states if best else None,
-            log_z=None if best else total,
-            upper_bound=total,
+            name, exact=True, marginals=beliefs, log_z=totals, upper_bound=totals, joint=joint
         )
+    states = states[:, : len(model.sizes)]
+    scores = np.where(totals > -np.inf, query.log_score(states), -np.inf)
+    return query.result(
+        name, exact=True, log_beliefs=beliefs, states=states, log_score=scores, upper_bound=scores
+    )
 
 
-def _spread(table: Any, scope: Any, onto: Any) -> Any:
-    table = table.transpose(np.argsort([onto.index(v) for v in scope]))
-    return np.expand_dims(table, [i for i, v in enumerate(onto) if v not in scope])
+def solve_forest(query: Query, method: Algorithm) -> Result:
+    """Answer by one pass of the message-passing engine, which uses the potentials' structure."""
+    from fgraph.algorithms.max_product import MaxProduct
+    from fgraph.algorithms.sum_product import SumProduct
+
+    if query.task == "map":
+        return MaxProduct(dtype=method.dtype, memory_limit=method.memory_limit).solve(query)
+    result = SumProduct(dtype=method.dtype, memory_limit=method.memory_limit).solve(query)
+    joint = ExactJoints(query.model, query.log_unaries, method.memory_limit, result.joint)
+    return dataclasses.replace(result, joint=joint)
+
+
+def announce(method: Algorithm, result: Result) -> Result:
+    """Show the callback a result that took one step."""
+    if method.callback is not None:
+        from fgraph.algorithms.passing.loop import show
+
+        show(method, result)
+    return result

@@ -1,0 +1,1 @@
+"""Variable elimination on flat arrays: orders, plans, and the kernels that run them."""

@@ -1,0 +1,42 @@
+"""The time and memory that a piece of work may take."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, replace
+
+from fgraph import limits
+from fgraph.errors import LimitError
+
+
+class OutOfTime(LimitError):
+    """The time limit passed, or would pass, before the work was done."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A `deadline` by `time.monotonic`, and a limit in bytes, by default the machine's."""
+
+    deadline: float = math.inf
+    memory_limit: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        return self.deadline - time.monotonic()
+
+    @property
+    def bytes(self) -> float:
+        return self.memory_limit or limits.memory_budget()
+
+    def holds(self, needed: float) -> bool:
+        """Say whether this many bytes are within the limit."""
+        return (self.memory_limit is None and needed < 2**27) or needed <= self.bytes
+
+    def check(self) -> None:
+        if self.seconds < 0:
+            raise OutOfTime("exact inference did not finish within the time limit")
+
+    def share(self, fraction: float) -> Budget:
+        """Return a budget with a fraction of the time that is left."""
+        return replace(self, deadline=time.monotonic() + fraction * self.seconds)

@@ -1,0 +1,12 @@
+"""How this package's kernels are compiled. None of them allocates."""
+
+from __future__ import annotations
+
+from numba.extending import register_jitable
+
+from fgraph.compiling import jit
+
+kernel = jit(_nrt=False, no_cfunc_wrapper=True)
+
+# A kernel's helper. It must be in the kernel's file, or the disk cache would miss its changes.
+inner = register_jitable(_nrt=False, forceinline=True, error_model="numpy", no_cfunc_wrapper=True)

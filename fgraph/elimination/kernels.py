@@ -1,0 +1,329 @@
+"""The one contraction behind every pass, and the walk back that picks states.
+
+No clique is stored. A tile of it is the sum of the step's operands, in logs. Going up, each of
+the tile's columns is summed into the message. Going down, the message's place holds the
+separator's marginal: each column is scaled to that, and added into the operands' beliefs. Nothing
+is divided by a message, so zeros and tiny weights need no care. With `maximise`, sums are maxima
+and beliefs stay in logs.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from fgraph import simd
+from fgraph.elimination.compiled import inner, kernel
+from fgraph.elimination.routes import FACTOR, MESSAGE, UNARY, Plan
+from fgraph.model.arrays import Floats, Ints
+
+WIDTH = simd.VECTOR_BYTES // 8
+_FLOATS, _INTS = simd.Pointer(types.float64), simd.Pointer(types.int64)
+_VECTORS = simd.Pointer(simd.Lanes(types.float64), WIDTH)
+_MAXIMA = simd.Pointer(simd.Lanes(types.float64, ring="max"), WIDTH)
+_LOWEST = float(np.finfo(float).min)
+_LEVELLED = 64  # entries. Long chains, whose logs would grow without end, have short messages.
+_HEADER = 3  # of a pattern: the length of its runs, whether they move, and their count
+
+
+class Desk(NamedTuple):
+    """What one thread writes to. Each entry of a table has a lane for each case."""
+
+    beliefs: Floats  # of the inputs, then those on their way to the current step's messages
+    tile: Floats
+    patterns: Ints  # for each operand, where the runs of a tile begin in its table
+    marks: Ints  # (3, variables): digits, strides, and the variables of the tile
+
+
+@inner
+def _get(p: Any, left: int) -> Any:
+    return simd.load(simd.pointer(p, _VECTORS), min(left, WIDTH))
+
+
+@inner
+def _put(p: Any, left: int, x: Any) -> None:
+    if left >= WIDTH:  # some processors are slow to store through a mask
+        simd.store(simd.pointer(p, _VECTORS), WIDTH, x)
+    else:
+        simd.store(simd.pointer(p, _VECTORS), left, x)
+
+
+@inner
+def _entry(plan: Plan, table: int, digits: Any) -> int:
+    """Return the place in a table at which each variable has its digit's state."""
+    bounds, variables, strides, offsets = plan.tables
+    at, compact = offsets[table], plan.kinds[table] == MESSAGE
+    for axis in range(bounds[table], bounds[table + 1]):
+        v = variables[axis]
+        at += strides[axis] * (digits[v] if compact else plan.domains[plan.starts[v] + digits[v]])
+    return at
+
+
+@inner
+def _size(plan: Plan, message: int) -> int:
+    axis = plan.tables.bounds[message]
+    return plan.tables.strides[axis] * plan.counts[plan.tables.variables[axis]]
+
+
+@inner
+def _lay_out(plan: Plan, table: int, marks: Ints, axes: int, lanes: int, pattern: Any) -> None:
+    """Describe a tile of an operand as runs, each of one entry repeated or of entries in a row."""
+    bounds, variables, strides, _ = plan.tables
+    kind = plan.kinds[table]
+    for axis in range(bounds[table], bounds[table + 1]):
+        marks[1, variables[axis]] = strides[axis] * (1 if kind == FACTOR else lanes)
+    moving = kind != FACTOR if lanes > 1 else marks[1, marks[2, axes - 1]] != 0
+    run, outer = lanes, axes
+    while outer:
+        v = marks[2, outer - 1]
+        start, count = plan.starts[v], plan.counts[v]
+        gaps = kind != MESSAGE and plan.domains[start + count - 1] - plan.domains[start] >= count
+        if marks[1, v] != run * moving or (moving and gaps):
+            break
+        run, outer = run * count, outer - 1
+    if run < WIDTH - 2:
+        run, outer = 1, axes
+    places, length = pattern + _HEADER, 1
+    places[0] = 0
+    for axis in range(outer - 1, -1, -1):
+        v = marks[2, axis]
+        states = simd.pointer(plan.domains, _INTS) + plan.starts[v]
+        for digit in range(1, plan.counts[v]):
+            shift = marks[1, v] * (digit if kind == MESSAGE else states[digit] - states[0])
+            for i in range(length):
+                places[digit * length + i] = places[i] + shift
+        length *= plan.counts[v]
+    pattern[0], pattern[1], pattern[2] = run, moving, length
+    for axis in range(bounds[table], bounds[table + 1]):
+        marks[1, variables[axis]] = 0
+
+
+@inner
+def _add(tile: Any, source: Any, pattern: Any) -> None:
+    run, moving, places = pattern[0], pattern[1], pattern + _HEADER
+    if run == 1:
+        for i in range(pattern[2]):
+            tile[i] += source[places[i]]
+        return
+    for i in range(pattern[2]):
+        to, at = tile + i * run, source + places[i]
+        for j in range(0, run, WIDTH):
+            if moving:
+                _put(to + j, run - j, _get(to + j, run - j) + _get(at + j, run - j))
+            else:
+                _put(to + j, run - j, _get(to + j, run - j) + at[0])
+
+
+@inner
+def _collect(tile: Any, target: Any, pattern: Any, maximise: bool) -> None:
+    """Add a tile into an operand's belief."""
+    run, moving, places = pattern[0], pattern[1], pattern + _HEADER
+    if run == 1:
+        for i in range(pattern[2]):
+            old = target[places[i]]
+            target[places[i]] = max(old, tile[i]) if maximise else old + tile[i]
+        return
+    for i in range(pattern[2]):
+        at, to = tile + i * run, target + places[i]
+        if moving:
+            for j in range(0, run, WIDTH):
+                a, b = _get(to + j, run - j), _get(at + j, run - j)
+                _put(to + j, run - j, simd.where(maximise, simd.maximum(a, b), a + b))
+        elif maximise:
+            peak = simd.load(simd.pointer(to, _MAXIMA), 1)
+            for j in range(0, run, WIDTH):
+                peak += simd.load(simd.pointer(at + j, _MAXIMA), min(run - j, WIDTH))
+            to[0] = simd.highest(peak)
+        else:
+            total = _get(to, 1)
+            for j in range(0, run, WIDTH):
+                total += _get(at + j, run - j)
+            to[0] = simd.highest(simd.fold(total, _VECTORS))
+
+
+@inner
+def _reduce(
+    tile: Any, message: Any, rows: int, columns: int, power: float, maximise: bool, down: bool
+) -> None:
+    """Sum the tile's columns into the message, or going `down`, scale them to what it holds."""
+    for j in range(0, columns, WIDTH):
+        column, left = tile + j, columns - j
+        peak = _get(column, left)
+        for i in range(1, rows):
+            peak = simd.maximum(peak, _get(column + i * columns, left))
+        level, total = simd.maximum(peak, _LOWEST), _get(column, 0)
+        if not maximise:
+            for i in range(rows):
+                weight = simd.exp((_get(column + i * columns, left) - level) * (1 / power))
+                total += weight
+                _put(column + i * columns, left, weight)
+        if not down:
+            _put(message + j, left, peak if maximise else peak + simd.log(total) * power)
+            continue
+        belief = _get(message + j, left) / simd.maximum(total, 1.0)
+        for i in range(rows):
+            x = _get(column + i * columns, left)
+            _put(column + i * columns, left, simd.where(maximise, x - level + belief, x * belief))
+
+
+@inner
+def _level(message: Any, size: int, lanes: int, totals: Any) -> None:
+    """Move each case's largest entry out of a message and into its total."""
+    for j in range(0, lanes, WIDTH):
+        column, left = message + j, lanes - j
+        peak = _get(column, left)
+        for i in range(1, size):
+            peak = simd.maximum(peak, _get(column + i * lanes, left))
+        _put(totals + j, left, _get(totals + j, left) + peak)
+        for i in range(size):
+            x = _get(column + i * lanes, left)
+            _put(column + i * lanes, left, x - simd.maximum(peak, _LOWEST))
+
+
+@inner
+def _tile_axes(plan: Plan, step: np.void, marks: Ints) -> tuple[int, int]:
+    """List the tile's variables. Returns their count, and where the message's other axes end."""
+    bounds, variables, strides, _ = plan.tables
+    axes, table = 0, step["first"]
+    while table >= 0:
+        if plan.kinds[table] == UNARY:
+            marks[2, axes] = variables[bounds[table]]
+            axes += 1
+        table = plan.following[table]
+    outer = bounds[step["message"]]
+    for axis in range(bounds[step["message"]], bounds[step["message"] + 1]):
+        if strides[axis] < step["columns"]:
+            marks[2, axes] = variables[axis]
+            axes += 1
+        else:
+            outer += 1
+    return axes, outer
+
+
+@kernel
+def contract(
+    plan: Plan,
+    work: Floats,
+    totals: Floats,
+    desk: Desk,
+    inputs: int,
+    span: tuple[int, int, int, int],
+    maximise: bool,
+    down: bool,
+) -> None:
+    """Run the steps from ``span[0]`` up to ``span[1]``, or `down` them.
+
+    Of each, only part ``span[2]`` of ``span[3]`` is done. Where there are several, one more part,
+    which has no tiles, finishes the step. `totals` has ln Z so far for each lane.
+    """
+    bounds, variables, _, offsets = plan.tables
+    (first, last, part, parts), lanes = span, len(totals)
+    pool, beliefs = simd.pointer(work, _FLOATS), simd.pointer(desk.beliefs, _FLOATS)
+    tile, digits = simd.pointer(desk.tile, _FLOATS), simd.pointer(desk.marks, _INTS)
+    for turn in range(last - first):
+        step = plan.steps[last - 1 - turn if down else first + turn]
+        size, rows, columns = int(step["size"]), step["rows"], step["columns"]
+        message, room = pool + offsets[step["message"]] * lanes, rows * columns + _HEADER
+        start = bounds[step["message"]]
+        if down and start == bounds[step["message"] + 1]:
+            for lane in range(lanes):
+                message[lane] = 0.0 if maximise else 1.0
+
+        axes, outer = _tile_axes(plan, step, desk.marks)
+        table, pattern = step["first"], simd.pointer(desk.patterns, _INTS)
+        while table >= 0:
+            _lay_out(plan, table, desk.marks, axes, lanes, pattern)
+            table, pattern = plan.following[table], pattern + room
+
+        tiles = size // columns
+        for index in range(tiles * part // parts, min(tiles * (part + 1) // parts, tiles)):
+            rest = index
+            for axis in range(outer - 1, start - 1, -1):
+                rest, digits[variables[axis]] = divmod(rest, plan.counts[variables[axis]])
+            for i in range(rows * columns * lanes):
+                tile[i] = 0.0
+            table, pattern = step["first"], simd.pointer(desk.patterns, _INTS)
+            while table >= 0:
+                at = _entry(plan, table, digits)
+                fixed = simd.pointer(plan.values, _FLOATS) + at
+                _add(tile, fixed if plan.kinds[table] == FACTOR else pool + at * lanes, pattern)
+                table, pattern = plan.following[table], pattern + room
+
+            stretch = message + index * columns * lanes
+            _reduce(tile, stretch, rows, columns * lanes, step["power"], maximise, down)
+
+            table, pattern, waiting = step["first"], simd.pointer(desk.patterns, _INTS), inputs
+            while down and table >= 0:
+                if plan.kinds[table] != FACTOR:
+                    at = _entry(plan, table, digits)
+                    if plan.kinds[table] == MESSAGE:
+                        at += waiting - offsets[table]
+                        waiting += _size(plan, table)
+                    _collect(tile, beliefs + at * lanes, pattern, maximise)
+                table, pattern = plan.following[table], pattern + room
+        for axis in range(start, outer):
+            digits[variables[axis]] = 0
+
+        if parts > 1 and part < parts:
+            continue
+        if not down and size <= _LEVELLED:
+            _level(message, size, lanes, simd.pointer(totals, _FLOATS))
+        table, ready = step["first"], beliefs + inputs * lanes
+        while down and table >= 0:
+            if plan.kinds[table] == MESSAGE:
+                place, length = pool + offsets[table] * lanes, _size(plan, table) * lanes
+                for i in range(length):
+                    place[i], ready[i] = ready[i], -np.inf if maximise else 0.0
+                ready = ready + length
+            table = plan.following[table]
+
+
+@inner
+def _set_row(plan: Plan, step: np.void, row: int, digits: Ints) -> None:
+    table = step["first"]
+    while table >= 0:
+        if plan.kinds[table] == UNARY:
+            v = plan.tables.variables[plan.tables.bounds[table]]
+            row, digits[v] = divmod(row, plan.counts[v])
+        table = plan.following[table]
+
+
+@kernel
+def trace_back(
+    plan: Plan, work: Floats, lanes: int, chances: Floats, scores: Floats, states: Ints
+) -> None:
+    """Fill each row of `states` from the upward messages of the next lane, last step first.
+
+    With `chances`, (rows, steps) and uniform in [0, 1), states are drawn. With none, they are best.
+    """
+    for case in range(len(states)):
+        digits, lane, fresh = states[case], case % lanes, True
+        for index in range(len(plan.steps) - 1, -1, -1):
+            step = plan.steps[index]
+            pick = 0
+            for row in range(step["rows"]):
+                _set_row(plan, step, row, digits)
+                score, table = 0.0 if fresh else scores[row], step["first"]
+                while table >= 0:
+                    at = _entry(plan, table, digits)
+                    fixed = plan.kinds[table] == FACTOR
+                    score += plan.values[at] if fixed else work[at * lanes + lane]
+                    table = plan.following[table]
+                scores[row] = score
+                if score > scores[pick]:
+                    pick = row
+            # A variable's mini-buckets decide together.
+            fresh = index == 0 or plan.steps[index - 1]["variable"] != step["variable"]
+            if fresh and len(chances):
+                peak, total = scores[pick], 0.0
+                for row in range(step["rows"]):
+                    total = scores[row] = total + math.exp(scores[row] - peak)
+                pick = 0
+                while scores[pick] <= chances[case, index] * total and scores[pick] < total:
+                    pick += 1
+            _set_row(plan, step, pick, digits)
+        for v in range(len(digits)):
+            digits[v] = plan.domains[plan.starts[v] + digits[v]]

@@ -1,0 +1,103 @@
+"""Decide how each case of evidence will be eliminated.
+
+A cheap network has one route for all evidence. For a costly one it pays to absorb the evidence
+and propagate zeros first, and then to search for an order that suits what is left.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fgraph.elimination.budget import Budget
+from fgraph.elimination.network import Network, tabulate
+from fgraph.elimination.ordering import Ordering, first_order, search_orders
+from fgraph.elimination.routes import Route, make_route
+from fgraph.model.arrays import Bools, Floats, Ints
+from fgraph.model.flat import FlatModel
+
+_HOPELESS_BITS = 62  # of all cliques, past which no route is laid out
+_SEARCHED_BITS = 24  # past which it is worth asking whether the possible assignments are few
+_SEARCH_WORK = 2**27
+
+
+class Prospect(NamedTuple):
+    """What is known of some evidence before elimination starts."""
+
+    network: Network
+    order: Ordering
+    route: Route | None  # unless it is hopeless
+
+
+class Planner:
+    """Routes through one network. It keeps those that are likely to be asked for again."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._overhead = 4e5 + 1500 * len(network.tables.variables)  # nanoseconds to plan a case
+        self._shared: dict[int, Prospect | None] = {}
+        self._latest: tuple[Bools, Prospect] | None = None
+
+    @classmethod
+    def of(cls, model: FlatModel, *, maximise: bool = False) -> Planner:
+        """Return the model's planner, for sums or for maxima."""
+        return model.prepared(("planner", maximise), lambda: cls(tabulate(model, maximise)))
+
+    def plan(self, log_unaries: Floats, budget: Budget) -> Iterator[tuple[slice, Prospect | None]]:
+        """Yield stretches of the cases, each with its prospect, or None if it is impossible."""
+        cases = len(log_unaries)
+        shared = self._share(cases, budget)
+        if shared and shared.route and budget.holds(shared.route.bytes):
+            yield slice(0, cases), shared
+            return
+        kept, hint = log_unaries > -np.inf, None
+        changes = 1 + np.flatnonzero((kept[1:] != kept[:-1]).any(axis=1))
+        for low, high in itertools.pairwise([0, *changes.tolist(), cases]):
+            share = budget.share((high - low) / (cases - low))
+            prospect = self.tailor(kept[low], high - low, share, hint)
+            hint = prospect.order.variables if prospect else hint
+            yield slice(low, high), prospect
+
+    def tailor(
+        self, kept: Bools, cases: int, budget: Budget, hint: Ints | None = None
+    ) -> Prospect | None:
+        """Return the prospect where the model has just the `kept` states, or None if Z is zero."""
+        from fgraph.elimination.pruning import prune
+
+        if (latest := self._latest) and np.array_equal(latest[0], kept):
+            return latest[1]
+        if (network := prune(self.network, self.network.pad(kept, True), budget)) is None:
+            return None
+        order = first_order(network.skeleton, budget)
+        if network.hard.any() and order and order.bits > _SEARCHED_BITS:
+            from fgraph.elimination.backtracking import states_in_use
+
+            work = min(2 ** (order.bits - 6), _SEARCH_WORK)
+            if (used := states_in_use(network, work, budget.share(0.2))) is not None:
+                if (network := prune(network, used, budget)) is None:
+                    return None
+                order = first_order(network.skeleton, budget)
+        prospect = _prospect(network, search_orders(network.skeleton, order, cases, budget, hint))
+        if prospect.route and prospect.route.affordable(budget):
+            self._latest = kept.copy(), prospect
+        return prospect
+
+    def _share(self, cases: int, budget: Budget) -> Prospect | None:
+        """Return the prospect without evidence, if planning each case would cost more."""
+        level = (cases - 1).bit_length() // 2
+        if level not in self._shared:
+            skeleton, found = self.network.skeleton, None
+            order = first_order(skeleton, budget)
+            if order and order.bits < np.log2(self._overhead) + 2 * min(level, 2):
+                found = _prospect(self.network, search_orders(skeleton, order, 4**level, budget))
+            cheap = found and found.route and found.route.entries < self._overhead / 2
+            self._shared[level] = found if cheap else None
+        return self._shared[level]
+
+
+def _prospect(network: Network, order: Ordering) -> Prospect:
+    route = make_route(network, order.variables) if order.bits < _HOPELESS_BITS else None
+    return Prospect(network, order, route)
