@@ -1,0 +1,1 @@
+"""Learn the parameters of potentials from data."""

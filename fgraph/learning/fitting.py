@@ -1,0 +1,192 @@
+"""Maximum likelihood, by L-BFGS on the gradient that inference gives."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fgraph.algorithms.base import Algorithm
+from fgraph.algorithms.inference import _choose
+from fgraph.errors import ConvergenceWarning, FgraphError
+from fgraph.learning.likelihood import Likelihood
+from fgraph.learning.objective import Objective
+from fgraph.learning.rows import Rows, read_rows
+from fgraph.learning.ties import Conditional, Tie, find_ties
+from fgraph.model.arrays import Floats, is_integer
+from fgraph.model.factors import FactorGroup
+from fgraph.model.graph import FactorGraph
+from fgraph.model.potential import BuiltIn, Potential
+from fgraph.progress import Progress
+
+_EM_STEPS = 5  # which gain the most at first, and then crawl
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """What `fit` found.
+
+    Attributes
+    ----------
+    graph : FactorGraph
+        A copy of the graph with the learned potentials.
+    log_likelihood : float
+        The natural log of the data's probability, summed over the rows, with no prior.
+    exact : bool
+        Whether the likelihood and its gradient were exact. If not, an estimate was maximised.
+    converged : bool
+        Whether the optimiser stopped at a maximum. With missing data it may be a local one.
+    iterations : int
+        The optimiser's.
+    algorithm : str
+        The method of inference, or "counting" if none was needed.
+    """
+
+    graph: FactorGraph
+    log_likelihood: float
+    exact: bool
+    converged: bool
+    iterations: int
+    algorithm: str
+    _potentials: dict[FactorGroup, Potential] = field(default_factory=dict)
+
+    def potential(self, group: FactorGroup) -> Potential:
+        """Return the potential that a group of the original graph now has."""
+        if not (isinstance(group, FactorGroup) and group in self._potentials):
+            raise FgraphError(f"expected a group of the graph that was fitted, got {group!r:.60}")
+        return self._potentials[group]
+
+    def __repr__(self) -> str:
+        words = [f"by {self.algorithm}", "exact" if self.exact else "approximate"]
+        words += ["not converged"] * (not self.converged)
+        return f"<Fit: {', '.join(words)}, log_likelihood {self.log_likelihood:.6g}>"
+
+
+def fit(
+    graph: FactorGraph,
+    data: Any,
+    algorithm: str | Algorithm = "auto",
+    *,
+    learn: Any = None,
+    repeats: Any = None,
+    carry: Any = (),
+    pseudocount: float = 0.0,
+    l2: float = 0.0,
+    max_iters: int = 1000,
+    tol: float = 1e-6,
+    seed: int = 0,
+) -> Fit:
+    """Learn the parameters that make the data likeliest, starting from the graph's own.
+
+    Factors that were given one potential object are tied. Tables from `add_cpt` keep summing
+    to one, and zeros stay zero. The graph is not changed.
+
+    Parameters
+    ----------
+    data : array, tuple (variables, states), DataFrame, or path of a CSV file
+        An array is (rows, variables) of state indices, with -1 for missing. Tables are read
+        as by `infer_cases`: a cell is a state's name, or is empty.
+    algorithm : str or Algorithm
+        For ln Z and for missing values. Give its options through an object.
+    learn : FactorGroup or list of them, optional
+        By default every group with parameters.
+    repeats : array_like, (rows,), optional
+        How many times each row counts.
+    carry : column names
+        Columns of a table that are not variables.
+    pseudocount : float
+        Added to the count of each entry of a conditional table that is not zero.
+    l2 : float
+        The other parameters pay l2 / 2 times their squared distance from the start.
+    max_iters, tol
+        The optimiser stops when no slope, for one row and scaled by curvature, exceeds `tol`.
+    seed : int
+        For the nudge that tells apart the states of a variable that is never observed.
+
+    Raises
+    ------
+    ImpossibleEvidenceError
+        If a row has probability zero at the start.
+    """
+    algorithm, _ = _choose(graph, algorithm, "marginals", {})
+    _require_options({"pseudocount": pseudocount, "l2": l2, "tol": tol}, max_iters, seed)
+    rows, ties = read_rows(graph, data, repeats, carry), find_ties(graph, learn)
+    likelihood = Likelihood(graph, ties, rows, algorithm)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        start = _nudged(ties, rows, np.random.default_rng(seed))
+        if likelihood.is_network:
+            for _ in range(_EM_STEPS if len(likelihood.partial.states) else 1):
+                start = _em_step(likelihood, start, pseudocount)
+        objective = Objective(likelihood, start, pseudocount, l2)
+        point, iterations, converged = _minimise(objective, max_iters, tol)
+        final = objective.evaluate(point)
+    if not (converged and final.converged):
+        what = "inference at the learned parameters" if converged else "the optimiser"
+        message = f"{what} did not converge, so the fit after {iterations} iterations is rough"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    found = zip(ties, objective.parameters(point), strict=True)
+    fitted = likelihood.graph_with([tie.potential.with_parameters(own) for tie, own in found])
+    return Fit(
+        fitted,
+        final.value,
+        final.exact,
+        converged and final.converged,
+        iterations,
+        " + ".join(likelihood.methods) or "counting",
+        {old: new.potential for old, new in zip(graph.groups, fitted.groups, strict=True)},
+    )
+
+
+def _require_options(amounts: dict[str, Any], max_iters: Any, seed: Any) -> None:
+    for name, x in amounts.items():
+        if isinstance(x, bool) or not isinstance(x, numbers.Real) or not 0 <= float(x) < math.inf:
+            raise FgraphError(f"{name} must be finite and at least 0, got {x!r}")
+    for name, x, least in (("max_iters", max_iters, 1), ("seed", seed, 0)):
+        if not is_integer(x) or x < least:
+            raise FgraphError(f"{name} must be an integer, at least {least}, got {x!r}")
+
+
+def _nudged(ties: list[Tie], rows: Rows, rng: np.random.Generator) -> list[Floats]:
+    """Return the start, moved off the saddle where a hidden variable's states are all alike."""
+    hidden, start = rows.states.max(axis=0) < 0, []
+    for tie in ties:
+        numbers = tie.encode(tie.start)
+        if any(hidden[part.scopes].any() for part in tie.parts):
+            size = 0.1 if isinstance(tie.potential, BuiltIn) else 1e-3  # of an unknown domain
+            numbers = numbers + rng.uniform(-size, size, np.shape(numbers))
+        start.append(tie.decode(numbers))
+    return start
+
+
+def _em_step(likelihood: Likelihood, start: list[Floats], pseudocount: float) -> list[Floats]:
+    """Set a network's tables to relative frequencies: for complete rows, the very maximum."""
+    return [
+        tie.best(own, seen + pseudocount * tie.free(own)) if isinstance(tie, Conditional) else own
+        for tie, own, seen in zip(likelihood.ties, start, likelihood(start).seen, strict=True)
+    ]
+
+
+def _minimise(objective: Objective, max_iters: int, tol: float) -> tuple[Floats, int, bool]:
+    """Return the best point, the number of iterations, and whether they converged."""
+    if np.abs(objective(objective.origin)[1]).max(initial=0) <= tol:
+        return objective.origin, 0, True
+    from scipy.optimize import minimize  # which takes longer to import than counting takes
+
+    options = {"maxiter": max_iters, "gtol": tol, "ftol": tol**2 / 10, "maxcor": 30}
+    steps = iter(range(1, max_iters + 2))
+    with Progress("fit", max_iters) as progress:
+        found = minimize(
+            objective,
+            objective.origin,
+            jac=True,
+            method="L-BFGS-B",
+            options=options,
+            callback=lambda _: progress.update(next(steps)),
+        )
+    # The line search also gives up where what is left to gain is lost in rounding.
+    stalled = found.status == 2 and np.abs(objective(found.x)[1]).max() <= math.sqrt(tol)
+    return found.x, found.nit, bool(found.success or stalled)

@@ -1,0 +1,82 @@
+"""The gradient of ln Z: ∂ ln Z / ∂θ = Σ_f w_f · E[∂ ln ψ_f / ∂θ], under the factors' marginals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from fgraph.algorithms.base import Algorithm
+from fgraph.algorithms.inference import infer
+from fgraph.algorithms.result import Result
+from fgraph.errors import FgraphError
+from fgraph.learning import counts
+from fgraph.model.arrays import Floats
+from fgraph.model.automata import NoisyOr
+from fgraph.model.factors import FactorGroup
+from fgraph.model.graph import FactorGraph
+
+_NEARLY = 1e-13
+
+
+class Gradient(Mapping[FactorGroup, Floats]):
+    """For each group with parameters, ∂ ln Z / ∂ `parameters`, in their shape.
+
+    For a `Table` these are the expected counts of its entries. Where several groups share one
+    potential, each has its own part, and the parts add up.
+
+    Attributes
+    ----------
+    result : Result
+        The inference behind it, with `log_z`.
+    exact : bool
+        If not, this is the gradient of the algorithm's estimate of ln Z.
+    """
+
+    def __init__(self, arrays: dict[FactorGroup, Floats], result: Result) -> None:
+        self._arrays, self.result, self.exact = arrays, result, result.exact
+
+    def __getitem__(self, group: FactorGroup) -> Floats:
+        return self._arrays[group]
+
+    def __iter__(self) -> Iterator[FactorGroup]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __repr__(self) -> str:
+        quality = "exact" if self.exact else "approximate"
+        return f"<Gradient: {len(self):,} groups, by {self.result.algorithm}, {quality}>"
+
+
+def log_z_gradient(
+    graph: FactorGraph, algorithm: str | Algorithm = "auto", *, evidence: Any = None, **options: Any
+) -> Gradient:
+    """Return the gradient of ln Z in the parameters of every potential that has some.
+
+    Parameters
+    ----------
+    algorithm, evidence, **options
+        As for `infer`. The algorithm must give the marginals of factors.
+    """
+    if options.pop("task", None) not in (None, "marginals"):
+        raise FgraphError("the gradient of ln Z needs the task 'marginals'")
+    settings = {"task": "marginals", "evidence": evidence, **options}
+    result = marginals = infer(graph, algorithm, **settings)
+    potentials = {group: group.potential for group in graph.groups}
+    # A chance of 0 or 1 hides configurations that the slightest change in it would bring out.
+    nudged = {
+        group: potential.with_parameters(np.clip(potential.parameters, _NEARLY, 1 - _NEARLY))
+        for group, potential in potentials.items()
+        if isinstance(potential, NoisyOr) and np.isin(potential.parameters, (0, 1)).any()
+    }
+    if nudged:
+        marginals = infer(graph.with_potentials(nudged), algorithm, **settings)
+    arrays = {
+        group: counts.gradient(potential, counts.expected(group, marginals, np.ones(1)))
+        for group, potential in (potentials | nudged).items()
+        if np.size(potential.parameters)
+    }
+    return Gradient(arrays, result)

@@ -1,0 +1,128 @@
+"""The log likelihood of rows of data, Σ_rows ln Z(row) - ln Z, and its gradient."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fgraph.algorithms.inference import infer_batch
+from fgraph.convert.families import NotANetworkError, require_structure
+from fgraph.errors import FgraphError, ImpossibleEvidenceError
+from fgraph.learning import counts
+from fgraph.learning.rows import Rows
+from fgraph.learning.ties import Tie
+from fgraph.model.arrays import Floats
+from fgraph.model.graph import FactorGraph
+from fgraph.model.potential import Potential
+
+_STATES_AT_ONCE = 2**20  # over the rows that are inferred together, whose messages are all kept
+
+
+class Evaluation(NamedTuple):
+    """The log likelihood, and for each tie the gradients of its two terms."""
+
+    value: float
+    seen: list[Floats]  # of Σ ln Z(row): for a table, the counts in the data
+    foreseen: list[Floats]  # of rows · ln Z: the counts that the model expects
+    exact: bool
+    converged: bool
+
+
+class Likelihood:
+    """Complete rows are counted once. Only the others, and ln Z, need inference.
+
+    Attributes
+    ----------
+    is_network : bool
+        Whether the graph is a Bayesian network, so that Z is 1 whatever is learned.
+    methods : dict
+        Its keys are the algorithms that have run.
+    """
+
+    def __init__(self, graph: FactorGraph, ties: list[Tie], rows: Rows, algorithm: Any) -> None:
+        self.graph, self.ties, self.algorithm = graph, ties, algorithm
+        self.total, self.is_network = float(rows.repeats.sum()), _is_network(graph)
+        self.methods: dict[str, None] = {}
+        whole = (rows.states >= 0).all(axis=1)
+        complete, self.partial = rows.select(whole), rows.select(~whole).distinct()
+        self._counts = [self._observe(tie.parts, complete) for tie in ties]
+        learned = {group for tie in ties for group in tie.members}
+        fixed = [g for g in graph.groups if g not in learned]
+        self._constant = sum(
+            counts.log_score(group.potential, self._observe([group], complete)) for group in fixed
+        )
+        if self._score([tie.potential for tie in ties]) == -np.inf:
+            raise _impossible(complete.numbers[graph.log_score(complete.states) == -np.inf])
+
+    def graph_with(self, potentials: list[Potential]) -> FactorGraph:
+        """Return the graph with a new potential for each tie."""
+        pairs = zip(self.ties, potentials, strict=True)
+        return self.graph.with_potentials({g: p for tie, p in pairs for g in tie.members})
+
+    def __call__(self, parameters: list[Floats]) -> Evaluation:
+        potentials = [
+            tie.potential.with_parameters(own)
+            for tie, own in zip(self.ties, parameters, strict=True)
+        ]
+        value, exact, converged = self._score(potentials), True, True
+        seen = list(map(counts.gradient, potentials, self._counts))
+        foreseen: list[Floats] = [np.zeros(np.shape(own)) for own in parameters]
+        terms = [(1, seen, self.partial)] if len(self.partial.states) else []
+        if not self.is_network:
+            blank = np.full((1, self.graph.n_variables), -1)
+            terms.append((-1, foreseen, Rows(blank, np.array([self.total]), np.array([-1]))))
+        graph = self.graph_with(potentials) if terms else self.graph
+        step = max(1, _STATES_AT_ONCE // int(graph.sizes.sum()))
+        for sign, totals, rows in terms:
+            for start in range(0, len(rows.states), step):
+                some = rows.select(slice(start, start + step))
+                result = self._infer(graph, some)
+                value += sign * float(some.repeats @ result.log_z)
+                exact, converged = (
+                    exact and result.exact.all(),
+                    converged and result.converged.all(),
+                )
+                for total, tie, potential in zip(totals, self.ties, potentials, strict=True):
+                    for part in tie.parts:
+                        total += counts.gradient(
+                            potential, counts.expected(part, result, some.repeats)
+                        )
+        return Evaluation(value, seen, foreseen, bool(exact), bool(converged))
+
+    def _infer(self, graph: FactorGraph, rows: Rows) -> Any:
+        seen = np.flatnonzero((rows.states >= 0).any(axis=0))
+        evidence = seen, rows.states[:, seen]
+        result = infer_batch(graph, self.algorithm, task="marginals", evidence=evidence)
+        if result.log_z is None:
+            raise FgraphError(f"fit needs ln Z, which {result.algorithm} does not give")
+        if not result.possible.all():
+            raise _impossible(rows.numbers[~result.possible])
+        self.methods[result.algorithm] = None
+        return result
+
+    def _observe(self, groups: list[Any], rows: Rows) -> list[counts.Counts]:
+        if not len(rows.states):
+            return []
+        sizes = self.graph.sizes
+        return [c for g in groups for c in counts.observed(g, sizes, rows.states, rows.repeats)]
+
+    def _score(self, potentials: list[Potential]) -> float:
+        return self._constant + sum(map(counts.log_score, potentials, self._counts))
+
+
+def _is_network(graph: FactorGraph) -> bool:
+    groups: Any = graph.groups  # of which only the scopes are read
+    if all(group.conditional for group in groups):
+        with contextlib.suppress(NotANetworkError):
+            require_structure(graph, groups)
+            return True
+    return False
+
+
+def _impossible(numbers: Any) -> ImpossibleEvidenceError:
+    return ImpossibleEvidenceError(
+        f"row {numbers.min()} of the data (counting from 0) has probability zero in this model, "
+        "and learning keeps zeros: start from a model that allows it"
+    )

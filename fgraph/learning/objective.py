@@ -1,0 +1,83 @@
+"""The likelihood and its priors, as the function of one vector that an optimiser wants."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fgraph.errors import FgraphError
+from fgraph.learning.likelihood import Evaluation, Likelihood
+from fgraph.learning.ties import Conditional
+from fgraph.model.arrays import Floats
+
+
+class Objective:
+    """Minus the log posterior for one row of data, with the origin at the `start`.
+
+    Each number is scaled by its curvature, so that a rare entry of a table settles as soon as
+    a common one, or as a strength that a million edges share.
+    """
+
+    def __init__(
+        self, likelihood: Likelihood, start: list[Floats], pseudocount: float, l2: float
+    ) -> None:
+        self.likelihood, self.ties = likelihood, likelihood.ties
+        self.pseudocount, self.l2 = pseudocount, l2
+        self._free = [tie.free(own) for tie, own in zip(self.ties, start, strict=True)]
+        self._numbers = [tie.encode(own) for tie, own in zip(self.ties, start, strict=True)]
+        self._ends = np.cumsum([free.sum() for free in self._free])
+        self.origin = np.zeros(self._ends[-1])
+        first = likelihood(start)
+        self._latest, self._highest = (self.origin, first), -np.inf
+        tallies = zip(self.ties, first.seen, first.foreseen, strict=True)
+        rows = likelihood.total
+        curvatures = [tie.curvature((np.abs(a) + np.abs(b)) / rows) for tie, a, b in tallies]
+        self._scales = np.sqrt(
+            self._pack(curvatures) + min(1 / rows, 1e-2) + (l2 + pseudocount) / rows
+        )
+
+    def parameters(self, point: Floats) -> list[Floats]:
+        """Return each tie's parameters at a point."""
+        moves, found = np.split(point / self._scales, self._ends[:-1]), []
+        for tie, start, free, move in zip(self.ties, self._numbers, self._free, moves, strict=True):
+            numbers = np.array(start)
+            numbers[free] += move
+            found.append(tie.decode(numbers))
+        return found
+
+    def evaluate(self, point: Floats) -> Evaluation:
+        """Return the likelihood at a point, which is free if it was the latest."""
+        if not np.array_equal(point, self._latest[0]):
+            self._latest = point.copy(), self.likelihood(self.parameters(point))
+        return self._latest[1]
+
+    def __call__(self, point: Floats) -> tuple[float, Floats]:
+        try:
+            with np.errstate(all="ignore"):
+                found = self.evaluate(point)
+        except FgraphError:
+            found = None
+        if found is None or not np.isfinite(found.value):
+            # Outside a potential's domain. A wall makes the line search step back; inf stops it.
+            return self._highest + 1, np.zeros_like(point)
+        value, gradients = found.value, []
+        terms = zip(
+            self.ties, self._free, self.parameters(point), found.seen, found.foreseen, strict=True
+        )
+        for tie, free, parameters, seen, foreseen in terms:
+            gradient = seen - foreseen
+            if isinstance(tie, Conditional):
+                value += self.pseudocount * parameters[free].sum()
+                gradient += self.pseudocount * free
+            else:
+                away = np.subtract(parameters, tie.start, np.zeros(free.shape), where=free)
+                value -= self.l2 / 2 * (away**2).sum()
+                gradient -= self.l2 * away
+            gradients.append(tie.chain(parameters, gradient))
+        rows = self.likelihood.total
+        self._highest = max(self._highest, -value / rows)
+        return -value / rows, -self._pack(gradients) / self._scales / rows
+
+    def _pack(self, arrays: list[Floats]) -> Floats:
+        return np.concatenate(
+            [np.asarray(a)[free] for a, free in zip(arrays, self._free, strict=True)]
+        )

@@ -1,0 +1,145 @@
+"""Potentials to be learned, and the free numbers through which an optimiser moves each."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from fgraph.errors import FgraphError
+from fgraph.model.arrays import Bools, Floats, Ints, log
+from fgraph.model.automata import NoisyOr
+from fgraph.model.factors import FactorGroup
+from fgraph.model.graph import FactorGraph
+from fgraph.model.merging import joined
+from fgraph.model.potential import Potential
+from fgraph.model.sparse import SparseTable
+from fgraph.model.table import Table
+
+
+class Tie:
+    """One potential and all the groups that have it. Its finite parameters are free as they are.
+
+    Attributes
+    ----------
+    members : list of FactorGroup
+        As the graph has them.
+    parts : list of FactorGroup
+        The same factors, in as few groups as will do.
+    """
+
+    def __init__(self, potential: Potential, members: list[FactorGroup]) -> None:
+        self.potential, self.members = potential, members
+        self.start = np.asarray(potential.parameters, float)
+        alike: dict[object, list[FactorGroup]] = defaultdict(list)
+        for group in members:
+            alike[group.arity if group.shared else group].append(group)
+        self.parts = [joined(groups, potential) for groups in alike.values()]
+
+    def free(self, parameters: Floats) -> Bools:
+        """Say which parameters can move. The others keep a zero of ψ, or stand for no cap."""
+        return np.isfinite(parameters)
+
+    def encode(self, parameters: Floats) -> Floats:
+        """Return unconstrained numbers, in the parameters' shape."""
+        return parameters
+
+    def decode(self, numbers: Floats) -> Floats:
+        """Undo `encode`."""
+        return numbers
+
+    def chain(self, parameters: Floats, gradient: Floats) -> Floats:
+        """Turn a gradient in the parameters into one in their `encode`d numbers."""
+        return gradient
+
+    def curvature(self, tally: Floats) -> Floats:
+        """Guess the size of the second derivatives for one row of data, given expected counts."""
+        if isinstance(self.potential, Table | SparseTable):
+            return np.abs(tally)
+        return np.full(tally.shape, sum(len(part) if part.shared else 1 for part in self.parts))
+
+
+class Conditional(Tie):
+    """A table whose rows sum to one: the softmax of free numbers."""
+
+    def decode(self, numbers: Floats) -> Floats:
+        shifted = numbers - numbers.max(axis=-1, keepdims=True)
+        return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+
+    def chain(self, parameters: Floats, gradient: Floats) -> Floats:
+        return gradient - np.exp(parameters) * gradient.sum(axis=-1, keepdims=True)
+
+    def best(self, parameters: Floats, counts: Floats) -> Floats:
+        """Return the relative frequencies, and `parameters` in a row that has no counts."""
+        return self.decode(np.where(counts.any(axis=-1, keepdims=True), log(counts), parameters))
+
+
+class Chances(Tie):
+    """Probabilities, by their log odds. One that is exactly 0 or 1 stays so."""
+
+    def free(self, parameters: Floats) -> Bools:
+        return (parameters > 0) & (parameters < 1)
+
+    def encode(self, parameters: Floats) -> Floats:
+        return logit(parameters)
+
+    def decode(self, numbers: Floats) -> Floats:
+        return expit(np.where(np.isinf(numbers), numbers, np.clip(numbers, -30, 30)))
+
+    def chain(self, parameters: Floats, gradient: Floats) -> Floats:
+        return gradient * parameters * (1 - parameters)
+
+
+def find_ties(graph: FactorGraph, learn: Any) -> list[Tie]:
+    """Return a tie for each potential of the groups in `learn`, or for all with parameters."""
+    sharing: dict[int, list[FactorGroup]] = defaultdict(list)
+    for group in graph.groups:
+        if np.size(group.potential.parameters):
+            sharing[id(group.potential)].append(group)
+    if learn is not None:
+        wanted = {id(group.potential) for group in _groups(graph, learn)}
+        sharing = {key: groups for key, groups in sharing.items() if key in wanted}
+    if not sharing:
+        raise FgraphError("there is no potential with parameters to learn")
+    return [_tie(groups, graph.sizes) for groups in sharing.values()]
+
+
+def _groups(graph: FactorGraph, learn: Any) -> list[FactorGroup]:
+    groups, known = list(learn) if isinstance(learn, Iterable) else [learn], set(graph.groups)
+    for group in groups:
+        if not (isinstance(group, FactorGroup) and group in known):
+            raise FgraphError(
+                "learn takes this graph's groups, which add_factor, add_factors and add_cpt "
+                f"return and graph.groups lists, got {group!r:.60}"
+            )
+        if not np.size(group.potential.parameters):
+            raise FgraphError(f"{group.potential!r} has no parameters to learn")
+    return groups
+
+
+def _tie(groups: list[FactorGroup], sizes: Ints) -> Tie:
+    potential = groups[0].potential
+    conditional = next((group for group in groups if group.conditional), None)
+    if isinstance(potential, NoisyOr):
+        return Chances(potential, groups)
+    if conditional is None:
+        return Tie(potential, groups)
+    shape = conditional.shape(sizes)
+    if isinstance(potential, SparseTable):  # its rows cannot all sum to one with one floor
+        potential = Table.from_log(potential.log_tables(shape)[0])
+    if isinstance(potential, Table):
+        return Conditional(potential, groups)
+    parameters = np.asarray(potential.parameters, float)
+    moved = parameters + np.random.default_rng(0).uniform(-1e-3, 1e-3, parameters.shape)
+    sums = [
+        np.exp(p.log_tables(shape)).sum(-1) for p in (potential, potential.with_parameters(moved))
+    ]
+    if np.abs(sums[1] - sums[0]).max() > 1e-9:
+        raise FgraphError(
+            f"{potential!r} is a conditional distribution here, and would not sum to one with "
+            "other parameters: normalise it in log_values, or leave it out of learn"
+        )
+    return Tie(potential, groups)
