@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from fgraph.formats.answers import each_marginal
 from fgraph.formats.observations import read_cases
 from fgraph.model.arrays import Ints
 from fgraph.model.graph import FactorGraph
+from fgraph.model.labels import is_labelled
 from fgraph.tabular import ResultTable
 
 
@@ -22,6 +24,7 @@ def infer_cases(
     cases: Any,
     algorithm: str | Algorithm = "auto",
     *,
+    evidence: Any = None,
     query: Any = None,
     carry: Any = (),
     **options: Any,
@@ -33,6 +36,8 @@ def infer_cases(
     cases : DataFrame, path of a CSV file, or mapping from names to columns
         A column for each observed variable. A cell is a state's name, never its index, or is
         empty if the variable is unobserved.
+    evidence : mapping, optional
+        What was observed in every case, of variables that have no column.
     query : variables, optional
         Those to report on. By default, all.
     carry : column names
@@ -47,11 +52,13 @@ def infer_cases(
         ``VARIABLE=STATE`` for each probability; or for the task "map", ``log_score`` and a
         column of state names for each variable.
     """
-    variables, states, carried = read_cases(graph, cases, carry)
+    variables, states, carried = read_cases(graph, cases, carry).with_evidence(graph, evidence)
+    if not len(states):
+        raise FgraphError("there are no cases to answer")
     asked = graph.variables if query is None else np.ravel(graph.index(query))
     result = infer_batch(graph, algorithm, evidence=(variables, states), **options)
     table = ResultTable(answer_columns(graph, result, asked, carried))
-    return table.to_pandas().set_axis(cases.index) if hasattr(cases, "iloc") else table
+    return table.to_pandas().set_axis(cases.index) if is_labelled(cases) else table
 
 
 def column_names(graph: FactorGraph, task: str, asked: Ints, carried: Any) -> list[str]:
@@ -61,7 +68,7 @@ def column_names(graph: FactorGraph, task: str, asked: Ints, carried: Any) -> li
         name = graph.name(variable)
         names += [name] if task == "map" else [f"{name}={s}" for s in graph.state_names(variable)]
     if len(set(names)) < len(names):
-        twice = next(name for i, name in enumerate(names) if name in names[:i])
+        twice = Counter(names).most_common(1)[0][0]
         raise FgraphError(f"the answers would have two columns called {twice!r}")
     return names
 

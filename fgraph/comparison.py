@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
-import os
 import time
 import warnings
 from collections import Counter
@@ -20,7 +18,7 @@ from fgraph.algorithms.result import Result
 from fgraph.compiling import on_compile
 from fgraph.errors import ConvergenceWarning, FgraphError, ImpossibleEvidenceError, unknown_name
 from fgraph.formats.answers import each_marginal
-from fgraph.formats.models import load
+from fgraph.formats.models import build, load
 from fgraph.model.evidence import parse_evidence
 from fgraph.model.graph import FactorGraph
 from fgraph.tabular import ResultTable
@@ -84,7 +82,7 @@ def compare(
     choices = _choices(algorithms, task or "marginals")
     if task is None:
         task = "marginals" if all("marginals" in a.tasks for a, _ in choices.values()) else "map"
-    graph = build(model, builder, builder_options)
+    graph = _graph(model, builder, builder_options)
     evidence = parse_evidence(graph.flat.variables, evidence)
 
     rows: dict[str, dict[str, Any]] = {}
@@ -117,22 +115,12 @@ def compare(
     return table
 
 
-def build(model: Any, builder: str | None, options: Mapping[str, Any] | None) -> FactorGraph:
-    """Return the graph that `model` stands for, as `compare` takes it."""
+def _graph(model: Any, builder: str | None, options: Mapping[str, Any] | None) -> FactorGraph:
     if builder is not None:
-        function = registry.installed().get("builders", builder)
-        try:
-            call = inspect.signature(function).bind_partial(model, **(options or {}))
-        except TypeError as error:
-            raise FgraphError(f"the builder {builder!r} {error}") from None
-        model = function(*call.args, **call.kwargs)
-    elif options:
+        return build(builder, model, options or {})
+    if options:
         raise FgraphError("options for a builder were given, but no builder")
-    elif isinstance(model, str | os.PathLike):
-        model = load(model)
-    if not isinstance(model, FactorGraph):
-        raise FgraphError(f"expected a FactorGraph or a model file, got {model!r:.60}")
-    return model
+    return model if isinstance(model, FactorGraph) else load(model)
 
 
 def _choices(algorithms: Any, task: str) -> dict[str, Choice]:
@@ -146,7 +134,8 @@ def _choices(algorithms: Any, task: str) -> dict[str, Choice]:
         choices = {str(label): _choice(algorithm) for label, algorithm in algorithms.items()}
     else:
         choices, seen = {}, Counter[str]()
-        for algorithm in [algorithms] if isinstance(algorithms, str | Algorithm) else algorithms:
+        single = isinstance(algorithms, str) or not np.iterable(algorithms)
+        for algorithm in [algorithms] if single else algorithms:
             choice = _choice(algorithm)
             label = algorithm if isinstance(algorithm, str) else algorithm.name
             seen[label] += 1

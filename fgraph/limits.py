@@ -13,6 +13,7 @@ MAX_VARIABLES = 2**27
 MAX_TOTAL_STATES = 2**30  # of all variables together
 MAX_TABLE_ENTRIES = 2**28  # of one table
 MAX_TABLE_AXES = 32  # numpy's own limit is 64, and a batch of tables needs a few more
+MAX_LOG = 1e100  # of a log, weight or strength, so that no sum of their products overflows
 MAX_MESSAGE_ENTRIES = 2**31 - 1  # of all messages together, so that offsets fit in 32 bits
 MAX_FILE_BYTES = 2**30  # once unpacked
 MAX_NESTING = 32  # of XML elements

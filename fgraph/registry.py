@@ -92,7 +92,7 @@ class Registry:
     def get(self, kind: str, name: str) -> Any:
         """Return the object of this kind and name."""
         entries = self.entries(kind)
-        if name not in entries:
+        if not isinstance(name, str) or name not in entries:
             raise unknown_name(kind.removesuffix("s"), name, entries)
         return entries[name].load()
 

@@ -30,6 +30,7 @@ from fgraph.cli.jobs import Report
 from fgraph.cli.options import add_inference_arguments, inference_options, positive_int
 from fgraph.cli.render import format_fields, to_json
 from fgraph.cli.runner import add_runner_arguments, run_inputs
+from fgraph.files import write_whole
 from fgraph.tabular import format_table
 
 __all__ = [
@@ -46,4 +47,5 @@ __all__ = [
     "positive_int",
     "run_inputs",
     "to_json",
+    "write_whole",
 ]

@@ -27,6 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     The status is 0 on success, 1 if anything failed, and 2 if the flags were not understood.
     """
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # the caller closed it
+            setattr(sys, name, io.StringIO())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as JSON must be, whatever the locale
     try:

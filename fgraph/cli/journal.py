@@ -1,5 +1,6 @@
 """The ``--output`` file: results are kept as they come, and the file appears when it is whole."""
 
+import hashlib
 import os
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import orjson
 
+from fgraph.cli.console import tell
 from fgraph.cli.jobs import as_text
 from fgraph.errors import FgraphError
 from fgraph.files import explained, write_whole
@@ -25,20 +27,26 @@ class Journal:
     args
         The command's flags, with ``output`` and ``resume``.
     key
-        The field that names the input in a JSON line.
+        The field that names the input in a JSON line. Its plural is the flag that lists the
+        inputs, to which a resumed run may add.
+    common
+        Files that every result depends on, which a resumed run must find unchanged.
     header
         The first line of a CSV file. Without it, the results are JSON lines.
-    inputs
-        The flag that lists the inputs, to which a resumed run may add.
     """
 
-    def __init__(self, args: Namespace, key: str, header: str = "", inputs: str = "") -> None:
+    def __init__(self, args: Namespace, key: str, common: Sequence[str], header: str) -> None:
         self.path, self.partial = Path(args.output), Path(f"{args.output}.partial")
         self._resume, self._key, self._header = args.resume, key, header
-        ignored = {*_NEUTRAL_FLAGS, inputs}
         self._flags = {
-            name: ascii(value) for name, value in vars(args).items() if name not in ignored
+            f"--{name.replace('_', '-')}": ascii(value)
+            for name, value in vars(args).items()
+            if name not in (*_NEUTRAL_FLAGS, f"{key}s")
         }
+        for name in filter(os.path.isfile, common):
+            with explained("read", name), open(name, "rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]
+            self._flags[f"the checksum of {as_text(name)}"] = digest
         self._texts: dict[str, str] = {}
 
     def start(self) -> None:
@@ -49,6 +57,7 @@ class Journal:
             self._recall(self.partial)
         elif self._resume and self.path.exists() and not self._header:
             self._recall(self.path)
+            tell(f"keeping {len(self._texts)} results in {self.path}, whatever flags gave them")
         write_whole(self.partial, orjson.dumps(self._flags) + b"\n" + _entries(self._texts, True))
 
     def __contains__(self, name: str) -> bool:
@@ -93,9 +102,8 @@ class Journal:
     def _require_same_flags(self, earlier: dict[str, str]) -> None:
         for name in self._flags | earlier:
             if earlier.get(name) != self._flags.get(name):
-                flag = name.replace("_", "-")
                 raise FgraphError(
-                    f"cannot resume {self.path}: --{flag} was {earlier.get(name)} "
+                    f"cannot resume {self.path}: {name} was {earlier.get(name)} "
                     f"and is now {self._flags.get(name)}; leave out --resume to start again"
                 )
 

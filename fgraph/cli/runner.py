@@ -71,13 +71,15 @@ def run_inputs(
     files = (
         dict(zip(distinct, place_outputs(distinct, out, out_suffix), strict=True)) if out else {}
     )
-    read = [*also_read, *(name + suffix for name in inputs for suffix in ("", *companions))]
-    refuse_overwriting(files.values(), read)
+    read = [name + suffix for name in inputs for suffix in ("", *companions)]
+    refuse_overwriting(files.values(), [*read, *also_read])
+    if str(args.output).lower().endswith(".csv"):
+        raise FgraphError(f"--output {args.output} would hold JSON lines; end its name in .jsonl")
     if args.output and Path(args.output).resolve() in map(Path.resolve, files.values()):
         raise FgraphError(f"--out and --output both name {args.output}")
-    if journal := start_journal(args, key, read):
+    if journal := start_journal(args, key, read, also_read):
         inputs = [name for name in distinct if name not in journal]
-    wording = None if args.json or journal else describe
+    wording = None if args.json or args.output else describe
     jobs = [
         FileJob(name, work, key, wording, tuple(companions), files.get(name)) for name in inputs
     ]
@@ -88,15 +90,18 @@ def run_inputs(
 
 
 def start_journal(
-    args: Namespace, key: str, read: Sequence[str], header: str = ""
+    args: Namespace, key: str, inputs: Sequence[str], common: Sequence[str], header: str = ""
 ) -> Journal | None:
-    """Return the journal for ``--output``, if any, which may overwrite no file that is `read`."""
-    if not args.output:
+    """Return the journal for ``--output``, if any.
+
+    It may overwrite none of the `inputs`, nor the `common` files that every result depends on.
+    """
+    if args.output in (None, "", "-"):
         if args.resume:
             raise FgraphError("--resume needs --output FILE, the file of the run to continue")
         return None
-    journal = Journal(args, key, header, inputs=f"{key}s")
-    refuse_overwriting([journal.path, journal.partial], read)
+    journal = Journal(args, key, common, header)
+    refuse_overwriting([journal.path, journal.partial], [*inputs, *common])
     journal.start()
     return journal
 

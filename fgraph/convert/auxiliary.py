@@ -20,7 +20,6 @@ from fgraph.convert.tables import (
     require_room,
     tabulate,
     uniform_groups,
-    without_factors,
 )
 from fgraph.errors import ImpossibleEvidenceError, LimitError
 from fgraph.model.arrays import log
@@ -46,7 +45,7 @@ def as_pairwise(graph: FactorGraph) -> FactorGraph:
     has the factor's values as its unary, and must agree with each member of the scope.
     """
     groups = uniform_groups(graph)
-    pairwise, names = without_factors(graph), _fresh_names(graph)
+    pairwise, names = graph.copy(factors=False), _fresh_names(graph)
     for group, shape in groups:
         if group.arity <= 2:
             pairwise.add_factors(group.scopes, group.potential, group.weights)
@@ -71,7 +70,7 @@ def as_bayesian_network(graph: FactorGraph) -> BayesianForm:
     root, and each factor ψ a child of its scope that is "on" with probability ψ / max ψ.
     """
     groups = uniform_groups(graph)
-    network, names = without_factors(graph), _fresh_names(graph)
+    network, names = graph.copy(factors=False), _fresh_names(graph)
     with suppress(NotANetworkError, LimitError):
         blocks = [block._replace(conditional=True) for block in tabulate(graph)]
         require_network(graph, blocks)

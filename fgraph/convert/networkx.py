@@ -13,7 +13,7 @@ from fgraph.convert.families import families
 from fgraph.convert.tables import uniform_groups
 from fgraph.errors import FgraphError, unknown_name
 from fgraph.model.arrays import is_integer
-from fgraph.model.graph import FactorGraph
+from fgraph.model.graph import FactorGraph, require_graph
 from fgraph.model.potential import Potential
 from fgraph.model.table import Table
 
@@ -34,9 +34,9 @@ def to_networkx(graph: FactorGraph, kind: str = "factor") -> Any:
         ``cpt``, with the child's axis last. ``graph`` holds the ``evidence`` and ``log_scale``.
     """
     forms = {"factor": _bipartite, "mrf": _markov, "bayesian": _bayesian}
-    if kind not in forms:
+    if kind not in list(forms):
         raise unknown_name("kind", kind, forms)
-    uniform_groups(graph)
+    require_graph(graph)
     return forms[kind](graph)
 
 

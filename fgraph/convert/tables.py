@@ -14,7 +14,7 @@ from fgraph import limits
 from fgraph.errors import FgraphError
 from fgraph.model.arrays import Floats, Ints
 from fgraph.model.factors import FactorGroup
-from fgraph.model.graph import FactorGraph
+from fgraph.model.graph import FactorGraph, require_graph
 from fgraph.model.table import Table
 
 _LARGEST_LOG = 700  # whose exponential, and its inverse, a double holds at full precision
@@ -43,22 +43,13 @@ def add_blocks(graph: FactorGraph, blocks: Iterable[Block]) -> FactorGraph:
 
 def add_tables(graph: FactorGraph, scopes: Ints, tables: Table, *, conditional: bool) -> None:
     """Add a group, which may be of conditional distributions that have been checked already."""
-    group = graph.add_factors(scopes, tables)
-    if conditional:  # `add_cpt` takes one table at a time, and is too strict for rounded files
-        graph._groups[-1] = replace(group, conditional=True)
-
-
-def without_factors(graph: FactorGraph) -> FactorGraph:
-    """Return a new graph with the same variables."""
-    other = graph.copy()
-    other._groups.clear()
-    return other
+    # `add_cpt` takes one table at a time, and is too strict for rounded files.
+    graph._append(replace(graph._many(scopes, tables, None), conditional=conditional))
 
 
 def uniform_groups(graph: FactorGraph) -> list[tuple[FactorGroup, tuple[int, ...]]]:
     """Return the factors in groups whose scopes have one shape, each with that shape."""
-    if not isinstance(graph, FactorGraph):
-        raise FgraphError(f"expected a FactorGraph, got {graph!r:.60}")
+    require_graph(graph)
     parts = (part for group in graph.groups for part in group.by_shape(graph.sizes))
     return [(part, part.shape(graph.sizes)) for part in parts]
 

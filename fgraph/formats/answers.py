@@ -65,13 +65,21 @@ def result_kind(path: PathLike) -> str:
     return kind
 
 
+def task_for(kind: str, given: str | None) -> str:
+    """Return the task that a kind of result file answers, which must be any that is `given`."""
+    task = "marginals" if kind in ("PR", "MAR") else "map"
+    if given not in (None, task):
+        raise FgraphError(f"a {kind} file needs the task {task!r}, not {given!r}")
+    return task
+
+
 def format_result(result: Result, kind: str) -> bytes:
     """Return the contents of a result file of one of the `KINDS`."""
+    if not isinstance(result, Result):
+        raise FgraphError(f"expected a Result, got {result!r:.60}")
     if result.batch:
         raise FgraphError("a result file holds one case, and this result is of a batch")
-    task = "marginals" if kind in ("PR", "MAR") else "map"
-    if result.task != task:
-        raise FgraphError(f"a {kind} file needs the task {task!r}, and the result is of the other")
+    task_for(kind, result.task)
     count = len(result.model.sizes)
     if kind == "PR":
         if result.log_z is None:

@@ -211,7 +211,7 @@ def write(graph: FactorGraph) -> bytes:
 def _quote(name: str) -> str:
     if _PLAIN_NAME.fullmatch(name):
         return name
-    if re.search("[\n\r\0\ud800-\udfff]", name):
+    if re.search("[\n\r\0]", name):
         raise FgraphError(f"BIF cannot hold the name {name!r}")
     return '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", name))
 

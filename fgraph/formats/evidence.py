@@ -5,7 +5,6 @@ Some put the number of samples first, and then give each sample in that form on 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,9 @@ from fgraph.errors import FgraphError
 from fgraph.files import PathLike
 from fgraph.formats.numbers import Numbers, without_comments
 from fgraph.formats.storage import decode, reading, store
-from fgraph.model.arrays import as_integers, is_integer
-from fgraph.model.graph import FactorGraph
+from fgraph.model.arrays import is_integer
+from fgraph.model.evidence import parse_evidence
+from fgraph.model.graph import FactorGraph, require_graph
 
 
 def load_evidence(path: PathLike, sample: int | None = None) -> dict[int, int]:
@@ -41,17 +41,18 @@ def load_evidence(path: PathLike, sample: int | None = None) -> dict[int, int]:
         return _read_sample(numbers, starts[sample or 0])
 
 
-def save_evidence(
-    evidence: Mapping[Any, Any], path: PathLike, graph: FactorGraph | None = None
-) -> None:
+def save_evidence(evidence: Any, path: PathLike, graph: FactorGraph | None = None) -> None:
     """Write a UAI evidence file. Names need the `graph`, which turns them into indices."""
-    pairs = list(evidence.items())
     if graph is not None:
-        pairs = [(graph.index(v), graph.state_index(v, state)) for v, state in pairs]
-    indices = as_integers("evidence without a graph", pairs).ravel()
-    if (indices < 0).any():
-        raise FgraphError(f"evidence cannot have a negative index, got {indices.min()}")
-    store(path, " ".join(map(str, [len(pairs), *indices, "\n"])).encode())
+        require_graph(graph)
+        variables, states = parse_evidence(graph.flat.variables, evidence)
+        evidence = dict(zip(variables.tolist(), states.tolist(), strict=True))
+    indices = [i for pair in evidence.items() for i in pair] if hasattr(evidence, "items") else [-1]
+    if not all(is_integer(index) and index >= 0 for index in indices):
+        raise FgraphError(
+            f"evidence without a graph must map indices to indices, got {evidence!r:.60}"
+        )
+    store(path, " ".join(map(str, [len(evidence), *indices, "\n"])).encode())
 
 
 def _find_samples(numbers: Numbers, text: str) -> list[int]:

@@ -1,18 +1,18 @@
-"""Load and save models, in whichever installed format a file's name calls for."""
+"""Load and save models, through the installed formats and builders."""
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Any
 
 from fgraph import registry
 from fgraph.errors import FgraphError
 from fgraph.files import PathLike
 from fgraph.formats.base import Format
 from fgraph.formats.storage import reading, store, suffix_of
-
-if TYPE_CHECKING:
-    from fgraph.model.graph import FactorGraph
+from fgraph.model.graph import FactorGraph
 
 
 def load(path: PathLike, format: str | None = None) -> FactorGraph:
@@ -49,6 +49,21 @@ def save(graph: FactorGraph, path: PathLike, format: str | None = None) -> None:
     except FgraphError as error:
         raise type(error)(f"cannot write {path}: {error}") from None
     store(path, data)
+
+
+def build(builder: str, source: Any, options: Mapping[str, Any]) -> FactorGraph:
+    """Return the graph that a plug-in's builder makes from `source`."""
+    function = registry.installed().get("builders", builder)
+    try:
+        signature = inspect.signature(function)
+        signature.bind_partial(source, **options)  # names a misspelt option, not the missing one
+        call = signature.bind(source, **options)
+    except TypeError as error:
+        raise FgraphError(f"the builder {builder!r}: {error}") from None
+    graph = function(*call.args, **call.kwargs)
+    if not isinstance(graph, FactorGraph):
+        raise FgraphError(f"the builder {builder!r} gave {graph!r:.60}, not a FactorGraph")
+    return graph
 
 
 def find_format(path: PathLike, name: str | None = None) -> Format:

@@ -20,7 +20,7 @@ from fgraph.formats.numbers import format_rows
 from fgraph.model.graph import FactorGraph
 
 _OLDER_TAGS = {"PROBABILITY": "DEFINITION", "VALUE": "OUTCOME"}
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 class _Record(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fgraph.errors import FgraphError
+from fgraph.limits import MAX_LOG
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.int64]
@@ -27,7 +28,9 @@ def is_integer(value: object) -> bool:
 
 
 def as_array(what: str, values: Any) -> np.ndarray:
-    """Return `values` as an array, refusing rows of unequal length."""
+    """Return `values` as an array, refusing rows of unequal length and masked entries."""
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and values.mask.any():
+        raise FgraphError(f"{what} must have no masked entries")
     try:
         return np.asarray(values)
     except ValueError:
@@ -46,9 +49,9 @@ def as_floats(what: str, values: Any) -> Floats:
 
 
 def as_finite(what: str, values: Any) -> Floats:
-    """Return a read-only copy of `values`, which may not be NaN or infinite."""
+    """Return a read-only copy of `values`, which may not be NaN, infinite or nearly so."""
     array = as_floats(what, values)
-    require_all(np.isfinite(array), array, f"{what} must be finite")
+    require_all(np.abs(array) <= MAX_LOG, array, f"{what} must be finite, within ±{MAX_LOG:g}")
     return array
 
 
@@ -62,10 +65,11 @@ def as_weights(what: str, values: Any) -> Floats:
 
 
 def as_logs(what: str, values: Any) -> Floats:
-    """Return a read-only copy of `values`, which may be -inf but not NaN or +inf."""
+    """Return a read-only copy of `values`, which may be -inf but not NaN, +inf or nearly so."""
     array = as_floats(what, values)
-    if array.size and not array.max() < np.inf:
+    if array.size and not array.max() <= MAX_LOG:
         require_all(array < np.inf, array, f"{what} must be finite or -inf")
+        require_all(array <= MAX_LOG, array, f"{what} must be at most {MAX_LOG:g}")
     return array
 
 

@@ -8,6 +8,10 @@ import pickle
 import types
 from typing import Any
 
+import numpy as np
+
+from fgraph.errors import FgraphError
+from fgraph.model.arrays import frozen
 from fgraph.model.potential import BuiltIn, Potential
 
 
@@ -22,9 +26,15 @@ class Copies:
         """Return a potential that the caller can no longer change."""
         if isinstance(potential, BuiltIn):
             return potential
-        key = id(potential), _Fingerprint.of(potential)
+        try:
+            key = id(potential), _Fingerprint.of(potential)
+        except (TypeError, pickle.PicklingError) as error:
+            raise FgraphError(f"{type(potential).__name__} cannot be copied: {error}") from None
         if key not in self._made:
-            self._made[key] = potential, copy.deepcopy(potential)
+            private = copy.deepcopy(potential)
+            if isinstance(private.parameters, np.ndarray):
+                frozen(private.parameters)  # the graph's groups show it
+            self._made[key] = potential, private
         return self._made[key][1]
 
     def __reduce__(self) -> tuple[Any, ...]:

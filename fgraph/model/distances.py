@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fgraph.errors import FgraphError
+from fgraph.limits import MAX_LOG
 from fgraph.model.arrays import Floats, Ints, as_finite, as_floats, frozen, require_all
 from fgraph.model.potential import BuiltIn, Shape, Structure, Use
 
@@ -46,7 +47,7 @@ class _Truncated(_Distance):
 
     def __init__(self, slope: Any, cap: Any) -> None:
         caps = as_floats("cap", cap)
-        require_all(caps > -np.inf, caps, "cap must be a number, or inf for none")
+        require_all(caps >= -MAX_LOG, caps, "cap must be a number, or inf for none")
         self.parameters = _columns(as_finite("slope", slope), caps)
 
     def log_at(self, distance: Ints) -> Floats:

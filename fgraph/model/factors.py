@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fgraph import limits
-from fgraph.model.arrays import Floats, Ints
+from fgraph.model.arrays import Floats, Ints, frozen
 from fgraph.model.potential import Potential, Shape
 
 
@@ -34,6 +34,9 @@ class FactorGroup:
 
     def __len__(self) -> int:
         return len(self.scopes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.scopes, self.potential, self.weights, self.conditional)
 
     @property
     def arity(self) -> int:
@@ -82,6 +85,12 @@ class FactorGroup:
             f"a table for each of {len(self)} factors", len(self) * tables[0].nbytes
         )
         return weigh(tables, self.weights.reshape(-1, *[1] * len(shape)))
+
+
+def _restore(scopes: Ints, potential: Potential, weights: Any, conditional: bool) -> FactorGroup:
+    """Rebuild a pickled group, whose arrays have forgotten that they are read-only."""
+    weights = weights if weights is None else frozen(weights)
+    return FactorGroup(frozen(scopes), potential, weights, conditional)
 
 
 def weigh(logs: Floats, weights: Floats | None) -> Floats:

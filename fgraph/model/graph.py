@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import copy
 import html
 import itertools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fgraph.errors import FgraphError
+from fgraph.limits import MAX_LOG
 from fgraph.model.arrays import Floats, Ints, as_finite, as_integers, frozen
 from fgraph.model.copies import Copies
 from fgraph.model.evidence import parse_evidence
 from fgraph.model.factors import FactorGroup
 from fgraph.model.flat import FlatModel, flatten
+from fgraph.model.labels import aligned, is_labelled
 from fgraph.model.potential import Potential, Use
 from fgraph.model.table import Table
 from fgraph.model.variables import Variables
@@ -31,6 +33,7 @@ class FactorGraph:
     def __init__(self) -> None:
         self._variables = Variables()
         self._groups: list[FactorGroup] = []
+        self._children: set[int] = set()  # the variables that have a conditional table
         self._flat: FlatModel | None = None
         self._copies = Copies()
 
@@ -57,7 +60,10 @@ class FactorGraph:
         return np.arange(start, self.n_variables).reshape(shape)
 
     def add_factor(self, scope: Any, potential: Any, weight: float | None = None) -> FactorGroup:
-        """Add one factor over a list of variables. A plain array is taken as a `Table`."""
+        """Add one factor over a list of variables. A plain array is taken as a `Table`.
+
+        A pandas Series or DataFrame is too, with its labels matched to the states' names.
+        """
         return self._append(self._one(scope, potential, weight))
 
     def add_factors(self, scopes: Any, potential: Any, weight: Any = None) -> FactorGroup:
@@ -65,25 +71,20 @@ class FactorGraph:
 
         `weight`, a number or one for each factor, multiplies log ψ.
         """
-        indices = self._variables.indices(scopes)
-        if indices.ndim != 2:
-            raise FgraphError(f"scopes must have shape (factors, arity), got {indices.shape}")
-        repeating = _repeats(indices)
-        if repeating.any():
-            raise self._repeat_error(indices[repeating.argmax()])
-        group = self._group(indices, potential, weight)
-        for part in group.by_shape(self.sizes):
-            self._check(part, part.shape(self.sizes))
-        return self._append(group)
+        return self._append(self._many(scopes, potential, weight))
 
     def add_cpt(self, child: Any, parents: Any, table: Any) -> FactorGroup:
         """Add P(child | parents), with an axis for each parent and then one for the child.
 
         Each row along the last axis must sum to one, within 1e-4. It is kept as given.
         """
-        parents = [parents] if np.ndim(parents) == 0 else list(parents)
-        group = self._one([*parents, child], table, None)
+        group = self._one([*_as_list(parents), child], table, None)
         (scope,) = group.scopes
+        if scope[-1] in self._children:
+            raise FgraphError(
+                f"{self.name(scope[-1])!r} already has a table of probabilities; "
+                "with_potentials replaces one, and add_factor multiplies by another"
+            )
         shape = tuple(map(self._variables.size, scope))
         sums = np.exp(group.log_tables(shape)[0]).sum(axis=-1)
         if np.abs(sums - 1).max() > 1e-4:
@@ -96,7 +97,7 @@ class FactorGraph:
                 f"the probabilities of {self.name(scope[-1])!r}{' given ' * bool(given)}"
                 f"{', '.join(given)} must sum to one, got {sums[worst]:.6g}"
             )
-        return self._append(FactorGroup(group.scopes, group.potential, conditional=True))
+        return self._append(replace(group, conditional=True))
 
     @property
     def n_variables(self) -> int:
@@ -169,23 +170,29 @@ class FactorGraph:
 
     def with_potentials(self, potentials: Mapping[FactorGroup, Potential]) -> FactorGraph:
         """Return a copy in which some of the `groups` have other potentials."""
-        other = self.copy()
-        other._groups = []
+        if not (isinstance(potentials, Mapping) and potentials.keys() <= set(self._groups)):
+            raise FgraphError("expected a mapping from this graph's own groups to potentials")
+        other = self.copy(factors=False)
         for group in self._groups:
             if group in potentials:
-                new = other.add_factors(group.scopes, potentials[group], group.weights)
-                other._groups[-1] = FactorGroup(
-                    new.scopes, new.potential, new.weights, group.conditional
-                )
-            else:
-                other._groups.append(group)
+                new = other._many(group.scopes, potentials[group], group.weights)
+                group = replace(new, conditional=group.conditional)
+            other._append(group)
         return other
 
-    def copy(self) -> FactorGraph:
-        """Return a graph that can be added to without changing this one."""
+    def copy(self, *, factors: bool = True) -> FactorGraph:
+        """Return a graph that can be added to without changing this one.
+
+        With ``factors=False`` it has only the variables.
+        """
         other = FactorGraph()
-        other._variables, other._groups = copy.deepcopy(self._variables), list(self._groups)
+        other._variables = self._variables.copy()
+        if factors:
+            other._groups, other._children = list(self._groups), set(self._children)
         return other
+
+    def __copy__(self) -> FactorGraph:
+        return self.copy()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_flat": None}
@@ -206,14 +213,25 @@ class FactorGraph:
 
     def _append(self, group: FactorGroup) -> FactorGroup:
         self._groups.append(group)
+        if group.conditional:
+            self._children.update(group.scopes[:, -1].tolist())
         self._flat = None
         return group
 
+    def _many(self, scopes: Any, potential: Any, weight: Any) -> FactorGroup:
+        indices = self._variables.indices(scopes)
+        if indices.ndim != 2:
+            raise FgraphError(f"scopes must have shape (factors, arity), got {indices.shape}")
+        repeating = _repeats(indices)
+        if repeating.any():
+            raise self._repeat_error(indices[repeating.argmax()])
+        group = self._group(indices, potential, weight)
+        for part in group.by_shape(self.sizes):
+            self._check(part, part.shape(self.sizes))
+        return group
+
     def _one(self, scope: Any, potential: Any, weight: float | None) -> FactorGroup:
-        if isinstance(scope, set | frozenset):
-            raise FgraphError("a scope must be a list, since its order gives the table's axes")
-        single = isinstance(scope, str) or not np.iterable(scope)
-        indices = [self._variables.index(v) for v in ([scope] if single else scope)]
+        indices = list(map(self._variables.index, _as_list(scope)))
         if len(set(indices)) < len(indices):
             raise self._repeat_error(indices)
         group = self._group(np.array([indices], np.int64), potential, weight)
@@ -223,6 +241,8 @@ class FactorGraph:
     def _group(self, scopes: Ints, potential: Any, weight: Any) -> FactorGroup:
         """Return a group of private copies, with a row of parameters and a weight a factor."""
         try:
+            if is_labelled(potential) and len(scopes):
+                potential = aligned(potential, list(map(self._variables.state_names, scopes[0])))
             potential = self._copies.of(_as_potential(potential, scopes.shape[1]))
             rows = potential.rows(scopes.shape[1])
             if rows not in (None, len(scopes)):
@@ -239,7 +259,7 @@ class FactorGraph:
             group.potential.check(shape)
             if group.weights is not None and group.weights.min() < 0:
                 structure = group.potential.structure(shape, Use(powers=group.weights))
-                zeros = np.isneginf(structure.values).any(axis=1) | structure.forbids
+                zeros = (structure.values < -(MAX_LOG**2)).any(axis=1) | structure.forbids
                 if structure.rule != "custom" and (zeros & (group.weights < 0)).any():
                     raise FgraphError("a negative weight would make the potential's zeros infinite")
         except FgraphError as error:
@@ -255,6 +275,18 @@ class FactorGraph:
         values, counts = np.unique(scope, return_counts=True)
         twice = self.name(values[counts.argmax()])
         return FgraphError(f"{twice!r} is twice in the scope {self._variables.describe(scope)}")
+
+
+def require_graph(graph: object) -> None:
+    """Refuse anything but a `FactorGraph`."""
+    if not isinstance(graph, FactorGraph):
+        raise FgraphError(f"expected a FactorGraph, got {graph!r:.60}")
+
+
+def _as_list(scope: Any) -> list[Any]:
+    if isinstance(scope, set | frozenset):
+        raise FgraphError("a scope must be a list, since its order gives the table's axes")
+    return [scope] if isinstance(scope, str) or not np.iterable(scope) else list(scope)
 
 
 def _as_potential(potential: Any, arity: int) -> Potential:

@@ -15,6 +15,8 @@ def grid_edges(variables: Any) -> Ints:
 
     Any number of axes will do. A 1-D array gives a chain.
     """
+    if isinstance(variables, tuple):
+        raise FgraphError(f"grid_edges takes an array of variables, not a shape: got {variables}")
     grid = as_integers("a grid's variables", variables)
     if grid.ndim == 0:
         raise FgraphError("grid_edges takes an array of variables, got a single one")

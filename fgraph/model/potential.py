@@ -12,7 +12,7 @@ import numpy as np
 
 from fgraph import limits
 from fgraph.errors import FgraphError
-from fgraph.model.arrays import Floats, Ints, as_floats, as_logs, frozen
+from fgraph.model.arrays import Floats, Ints, as_floats, as_logs, frozen, require_all
 
 Shape = tuple[int, ...]
 
@@ -77,9 +77,10 @@ class Potential:
         return len(self.parameters) if np.ndim(self.parameters) == 2 else None
 
     def with_parameters(self, parameters: Any) -> Self:
-        """Return a copy with other parameters, which are not checked."""
-        other = copy.copy(self)
-        other.parameters = as_floats("parameters", parameters)
+        """Return a copy with other parameters, which are checked only for NaN."""
+        other, array = copy.copy(self), as_floats("parameters", parameters)
+        require_all(~np.isnan(array), array, "parameters must be numbers")
+        vars(other)["parameters"] = array
         return other
 
     def log_tables(self, shape: Shape) -> Floats:
@@ -122,6 +123,17 @@ class Potential:
 
 class BuiltIn(Potential):
     """A potential that never changes, so that graphs can share it without a copy."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self):
+            raise FgraphError(f"{self!r} cannot be changed; with_parameters makes another")
+        vars(self)[name] = value
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for value in state.values():
+            if isinstance(value, np.ndarray):
+                frozen(value)  # pickling forgets it
 
     def stack_key(self) -> object:
         """Return a key that potentials have in common when only `parameters` differ."""

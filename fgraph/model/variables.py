@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import bisect
+import copy
+import itertools
 import math
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, KeysView, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +17,12 @@ import numpy as np
 from fgraph import limits
 from fgraph.errors import FgraphError, unknown_name
 from fgraph.model.arrays import Ints, as_array, as_integers, frozen, is_integer, require_all
+from fgraph.model.labels import aligned, is_labelled
 
 _NUMBER = "(?:0|[1-9][0-9]{0,17})"
 _INDEX = re.compile(_NUMBER)
 _ELEMENT = re.compile(rf"(.*)\[({_NUMBER}(?:, ?{_NUMBER})*)\]", re.DOTALL)
+_NOT_TEXT = re.compile("[\ud800-\udfff]")  # what bytes that are not UTF-8 are decoded to
 
 
 class _Declaration(NamedTuple):
@@ -43,6 +48,14 @@ class Variables:
     def __len__(self) -> int:
         return len(self._sizes)
 
+    def copy(self) -> Variables:
+        other = Variables()
+        vars(other).update({name: copy.copy(value) for name, value in self.__getstate__().items()})
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_size_array": np.empty(0, np.int64)}  # a copy would be writable
+
     @property
     def sizes(self) -> Ints:
         """The number of states of each variable."""
@@ -59,9 +72,15 @@ class Variables:
             raise FgraphError(f"a variable's name must be a non-empty string, got {name!r}")
         count = math.prod(shape)
         limits.require("variables", len(self) + count, limits.MAX_VARIABLES)
+        if shape:
+            limits.require("axes", len(shape), limits.MAX_TABLE_AXES)
+            limits.require("variables", math.prod(filter(None, shape)), limits.MAX_VARIABLES)
+            limits.require_memory(f"adding {count:,} variables", 24 * count)
         labels, sizes = _parse_states(name, shape, states)
         total = self._total_states + (sizes * count if isinstance(sizes, int) else int(sizes.sum()))
         limits.require("states in all", total, limits.MAX_TOTAL_STATES)
+        if _NOT_TEXT.search("".join([name or "", *(labels or ())])):
+            raise FgraphError(f"the names of {name!r} and its states must be valid Unicode")
         declaration = _Declaration(len(self), name, shape, labels)
         self._require_new_names(declaration)
 
@@ -119,7 +138,8 @@ class Variables:
             if name is None:
                 yield from map(str, range(start, start + math.prod(shape)))
             elif shape:
-                yield from (f"{name}[{','.join(map(str, at))}]" for at in np.ndindex(shape))
+                places = itertools.product(*(map(str, range(length)) for length in shape))
+                yield from (f"{name}[{','.join(at)}]" for at in places)
             else:
                 yield name
 
@@ -149,6 +169,8 @@ class Variables:
 
         With `missing`, -1 passes as it is.
         """
+        if is_labelled(states) and indices.ndim == 1:
+            states = aligned(states, [list(map(self.name, indices.tolist()))]).to_numpy()
         whole = isinstance(states, np.ndarray) and states.dtype.kind in "iu"
         as_array("states", states)
         given = as_integers("states", states) if whole else np.asarray(states, object)
@@ -214,13 +236,13 @@ def _parse_states(
 ) -> tuple[tuple[str, ...] | None, int | Ints]:
     """Return the state names, if any, and one count for all variables or one for each."""
     what = f"the states of {name!r}" if name else "states"
-    listed = isinstance(states, Sequence | np.ndarray) and not isinstance(states, str)
+    ordered = isinstance(states, Sequence | KeysView) or getattr(states, "ndim", 0) > 0
+    listed = ordered and not isinstance(states, str)
     labels, sizes = None, states
-    if listed and np.ndim(states) == 1 and all(isinstance(state, str) for state in states):
+    if listed and all(isinstance(state, str) for state in states):
         labels, sizes = tuple(map(str, states)), len(states)
         if len(set(labels)) < len(labels):
-            twice = next(label for i, label in enumerate(labels) if label in labels[:i])
-            raise FgraphError(f"{what} name {twice!r} twice")
+            raise FgraphError(f"{what} name {Counter(labels).most_common(1)[0][0]!r} twice")
     elif listed and shape and as_array(what, states).shape == shape:
         sizes = as_integers(what, states)
         require_all(sizes > 0, sizes, f"{what} must number at least one")

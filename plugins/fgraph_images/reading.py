@@ -1,7 +1,6 @@
 """Bring any image, a file or an array, to the 8-bit RGB that a viewer would show."""
 
 import os
-import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,8 +39,7 @@ def read_image(source: ImageSource) -> NDArray[np.uint8]:
     if not isinstance(source, str | os.PathLike):
         return _from_array(source)
     try:
-        # Pillow warns of odd metadata, and of sizes that are checked here.
-        with warnings.catch_warnings(action="ignore"), Image.open(source) as image:
+        with Image.open(source) as image:
             _check_size(image.width, image.height)
             ImageOps.exif_transpose(image, in_place=True)
             return _from_pillow(image)

@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image
 
 from fgraph import FgraphError
-from fgraph.files import write_whole
+from fgraph.cli import write_whole
 from fgraph_images.reading import read_image
 
 # Favour speed: at Pillow's default a 12-megapixel PNG takes several seconds.

@@ -13,12 +13,11 @@ import numpy as np
 
 from fgraph.algorithms.inference import infer_batch
 from fgraph.cases import answer_columns, column_names
-from fgraph.cli.commands.models import Observations, asked_variables
+from fgraph.cli.commands.models import Problem, asked_variables
 from fgraph.cli.jobs import Job, Outcome
 from fgraph.cli.render import to_json
 from fgraph.cli.runner import run_jobs, start_journal
 from fgraph.errors import FgraphError
-from fgraph.formats.models import load
 from fgraph.formats.observations import Cases, read_cases
 from fgraph.model.arrays import Ints
 from fgraph.model.graph import FactorGraph
@@ -65,15 +64,14 @@ def run_cases(args: Namespace, options: dict[str, Any]) -> int:
     if len(args.models) != 1 or args.out:
         raise FgraphError("--cases takes one model, and writes to --output, not to --out")
     path = Path(args.models[0])
-    graph = load(path, args.format)
-    cases = read_cases(graph, args.cases, args.carry)
-    cases = _with_evidence(graph, cases, Observations.read(args).on(graph, path))
+    graph, evidence = Problem.read(args).load(path)
+    cases = read_cases(graph, args.cases, args.carry).with_evidence(graph, evidence)
     asked, count = asked_variables(graph, args.query), len(cases.states)
     names = column_names(graph, options["task"], asked, _numbered([], cases.carried))
     as_json = args.json or str(args.output).lower().endswith((".json", ".jsonl"))
     header = "" if as_json else csv_header(names)
     read = [str(path), args.cases, args.evidence or "", f"{path}{args.evidence_suffix or ''}"]
-    journal = start_journal(args, "case", read, header)
+    journal = start_journal(args, "case", [], read, header)
     if header and not journal:
         print(header)
 
@@ -98,12 +96,3 @@ def _numbered(numbers: list[int], carried: dict[str, Any]) -> dict[str, Any]:
     return {"case": numbers} | {
         f"{name}.1" if name == "case" else name: c for name, c in carried.items()
     }
-
-
-def _with_evidence(graph: FactorGraph, cases: Cases, evidence: dict[int, int]) -> Cases:
-    """Add what the flags say was observed in every case."""
-    for variable in evidence.keys() & cases.variables.tolist():
-        raise FgraphError(f"{graph.name(variable)!r} is both observed and a column of the cases")
-    states = np.tile(np.array(list(evidence.values()), np.int64), (len(cases.states), 1))
-    variables = np.array([*cases.variables, *evidence], np.int64)
-    return Cases(variables, np.hstack([cases.states, states]), cases.carried)

@@ -11,7 +11,7 @@ from typing import Any
 import fgraph as fg
 from fgraph.cli.command import Command
 from fgraph.cli.commands.models import (
-    Observations,
+    Problem,
     add_model_arguments,
     asked_variables,
     run_models,
@@ -40,12 +40,12 @@ def _add_arguments(parser: ArgumentParser) -> None:
 
 def _run(args: Namespace) -> int:
     from fgraph.algorithms.inference import _choose
-    from fgraph.formats.answers import result_kind
+    from fgraph.formats.answers import result_kind, task_for
 
     options = inference_options(args)
     tuning = {name: value for name, value in options.items() if name != "algorithm"}
     kind = result_kind(args.out) if args.out and not names_a_folder(args.out) else None
-    task = args.task or ("map" if kind in ("MAP", "MPE") else None)
+    task = task_for(kind, args.task) if kind else args.task
     # Checking the options here refuses a wrong one once, and not once for each model.
     _, options["task"] = _choose(fg.FactorGraph(), args.algorithm or "auto", task, tuning)
     if args.cases:
@@ -60,12 +60,12 @@ def _run(args: Namespace) -> int:
     return run_models(args, work, describe=_describe, out=args.out, out_suffix=f".{kind}")
 
 
-def _solve(options: dict[str, Any], kind: str | None, observed: Observations, path: Path) -> Report:
+def _solve(options: dict[str, Any], kind: str | None, problem: Problem, path: Path) -> Report:
     from fgraph.formats.answers import each_marginal, format_result
 
-    graph = fg.load(path, observed.args.format)
-    asked = asked_variables(graph, observed.args.query)
-    result = fg.infer(graph, evidence=observed.on(graph, path), **options)
+    graph, evidence = problem.load(path)
+    asked = asked_variables(graph, problem.args.query)
+    result = fg.infer(graph, evidence=evidence, **options)
     fields = {name: getattr(result, name) for name in _FIGURES}
     names = list(map(graph.names.__getitem__, asked.tolist()))
     if result.task == "map":
@@ -85,9 +85,9 @@ def _describe(fields: Mapping[str, Any]) -> str:
     labels = {"log_z": "ln Z", "log_score": "log score", "upper_bound": "upper bound"}
     if fields["exact"]:
         del labels["upper_bound"]
-    words += [
-        f"{label} {fields[n]:.8g}" for n, label in labels.items() if fields.get(n) is not None
-    ]
+    for name, label in labels.items():
+        if fields.get(name) is not None:  # rounded, so that a network's ln Z is 0 and not 5e-17
+            words.append(f"{label} {round(fields[name], 12) + 0.0:.8g}")
     states = fields["states"]
     if "assignment" in fields:
         rows = [(name, states[name][state]) for name, state in fields["assignment"].items()]

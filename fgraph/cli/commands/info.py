@@ -11,7 +11,7 @@ from typing import Any
 import fgraph as fg
 from fgraph import limits
 from fgraph.cli.command import Command
-from fgraph.cli.commands.models import Observations, add_model_arguments, run_models
+from fgraph.cli.commands.models import Problem, add_model_arguments, run_models
 from fgraph.cli.jobs import Report
 from fgraph.cli.runner import add_runner_arguments
 from fgraph.tabular import format_table
@@ -24,9 +24,8 @@ def _add_arguments(parser: ArgumentParser) -> None:
     add_runner_arguments(parser)
 
 
-def _measure(observed: Observations, path: Path) -> Report:
-    graph = fg.load(path, observed.args.format)
-    evidence = observed.on(graph, path)
+def _measure(problem: Problem, path: Path) -> Report:
+    graph, evidence = problem.load(path)
     cost = fg.exact_cost(graph, evidence)
     groups = graph.groups
     fields = {

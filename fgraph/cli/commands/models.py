@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+import json
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 def add_model_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("models", nargs="+", metavar="MODEL", help="files, or folders of them")
     parser.add_argument("--format", metavar="F", help="the format, if the names do not tell it")
+    add = parser.add_argument_group("models from a plug-in").add_argument
+    add("--builder", metavar="B", help="make a graph from each input with this builder")
+    add("--option", action="append", type=_option, metavar="NAME=VALUE", help="for the builder")
     add = parser.add_argument_group("evidence").add_argument
     add("--observe", action="append", default=[], metavar="VAR=STATE", help="by name; repeatable")
     add("--evidence", metavar="FILE", help="a UAI evidence file")
@@ -30,20 +34,34 @@ def add_model_arguments(parser: ArgumentParser) -> None:
 
 
 @dataclass(frozen=True)
-class Observations:
-    """The evidence flags, with the ``--evidence`` file already read so that it can travel."""
+class Problem:
+    """The flags, with the ``--evidence`` file already read so that it can travel."""
 
     args: Namespace
     from_file: Mapping[int, int]
 
     @classmethod
-    def read(cls, args: Namespace) -> Observations:
+    def read(cls, args: Namespace) -> Problem:
+        for kind, name in (("builders", args.builder), ("formats", args.format)):
+            if name:
+                fg.registry.installed().get(kind, name)  # refuses it once, and not for each model
+        if args.option and not args.builder:
+            raise FgraphError("--option needs --builder")
         if args.sample is not None and not (args.evidence or args.evidence_suffix):
             raise FgraphError("--sample needs an evidence file")
         return cls(args, fg.load_evidence(args.evidence, args.sample) if args.evidence else {})
 
-    def on(self, graph: FactorGraph, path: Path) -> dict[int, int]:
-        """Return the state of each observed variable of the model at `path`, by index."""
+    def load(self, path: Path) -> tuple[FactorGraph, dict[int, int]]:
+        """Return the graph for an input, and the state of each observed variable, by index."""
+        if self.args.builder:
+            from fgraph.formats.models import build
+
+            graph = build(self.args.builder, path, dict(self.args.option or ()))
+        else:
+            graph = fg.load(path, self.args.format)
+        return graph, self._evidence(graph, path)
+
+    def _evidence(self, graph: FactorGraph, path: Path) -> dict[int, int]:
         from fgraph.formats.storage import naming
 
         files = {self.args.evidence: self.from_file}
@@ -62,12 +80,12 @@ class Observations:
         return evidence
 
 
-def run_models(args: Namespace, work: Callable[[Observations, Path], Report], **more: Any) -> int:
+def run_models(args: Namespace, work: Callable[[Problem, Path], Report], **more: Any) -> int:
     """Call `work` for each model, through `run_inputs`, which takes `more`."""
     return run_inputs(
         args,
-        find_inputs(args.models, [""]) if getattr(args, "builder", None) else _find(args.models),
-        partial(work, Observations.read(args)),
+        find_inputs(args.models, [""]) if args.builder else _find(args.models),
+        partial(work, Problem.read(args)),
         key="model",
         companions=[args.evidence_suffix] if args.evidence_suffix else [],
         also_read=[args.evidence] if args.evidence else [],
@@ -77,11 +95,25 @@ def run_models(args: Namespace, work: Callable[[Observations, Path], Report], **
 
 def _find(names: Sequence[str]) -> list[str]:
     """Replace each folder by the model files in it."""
+    for name in names:
+        if name.lower().endswith(".evid"):  # other solvers take one after the model
+            raise FgraphError(f"{name} is not a model: give it as --evidence {name}")
     if not any(Path(name).is_dir() for name in names):
         return list(names)  # which spares importing every format
     from fgraph.formats.models import formats_by_suffix
 
     return find_inputs(names, [end + gz for end in formats_by_suffix() for gz in ("", ".gz")])
+
+
+def _option(text: str) -> tuple[str, Any]:
+    """Split NAME=VALUE, where the value is JSON or else plain text."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
+    try:
+        return name.replace("-", "_"), json.loads(value)
+    except ValueError:
+        return name.replace("-", "_"), value
 
 
 def _observation(graph: FactorGraph, text: str) -> tuple[int, int]:
