@@ -8,11 +8,14 @@ from .algorithms.inference import infer as infer
 from .algorithms.inference import infer_batch as infer_batch
 from .algorithms.junction_tree import JunctionTree as JunctionTree
 from .algorithms.max_product import MaxProduct as MaxProduct
+from .algorithms.mini_buckets import MiniBuckets as MiniBuckets
 from .algorithms.mstb import MSTB as MSTB
 from .algorithms.query import Query as Query
 from .algorithms.reach import ExactCost as ExactCost
 from .algorithms.reach import exact_cost as exact_cost
 from .algorithms.result import Result as Result
+from .algorithms.sampling import Samples as Samples
+from .algorithms.sampling import sample as sample
 from .algorithms.sum_product import SumProduct as SumProduct
 from .algorithms.trw import TRW as TRW
 from .cases import infer_cases as infer_cases

@@ -14,6 +14,7 @@ def fgraph_algorithms() -> Offers:
         "trw": "fgraph:TRW",
         "mstb": "fgraph:MSTB",
         "junction-tree": "fgraph:JunctionTree",
+        "mini-buckets": "fgraph:MiniBuckets",
     }
 
 

@@ -1,7 +1,8 @@
-"""Choose the method: exact where this machine can afford it."""
+"""Choose the method: exact where this machine can afford it, else the best approximation."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from dataclasses import dataclass
 
@@ -10,36 +11,54 @@ from fgraph.algorithms.junction_tree import announce, solve_exactly, solve_fores
 from fgraph.algorithms.query import Query
 from fgraph.algorithms.reach import is_hopeless, is_large_forest
 from fgraph.algorithms.result import Result, concatenate
-from fgraph.elimination.budget import Budget
-from fgraph.elimination.planner import Planner
+from fgraph.elimination.budget import TIME_LIMIT, Budget
+from fgraph.elimination.planner import Planner, Prospect
 from fgraph.errors import LimitError
 
-TIME_LIMIT = 60.0
+_RESERVE = 0.05  # of the time, for an approximation if exact inference falls behind
 
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(Algorithm):
-    """The exact answer where it is affordable."""
+    """The exact answer within `memory_limit` and `time_limit`, and otherwise an approximate one.
+
+    The time limit is by default 60 s for each case. The options of message passing (`schedule`,
+    `damping`, `max_iters`, `tol` and `warm_start`) never cost the exact answer. Beyond it, any
+    of them asks for message passing.
+    """
 
     name = "auto"
     batched = True
 
     def solve(self, query: Query) -> Result:
-        budget = Budget(query.deadline(self.time_limit or TIME_LIMIT), self.memory_limit)
+        if self.schedule is not None:
+            from fgraph.schedules.base import as_schedule
+
+            as_schedule(self.schedule)
         if is_large_forest(query.model):
             return announce(self, solve_forest(query, self))
-        try:
-            if not is_hopeless(query):
-                plans = Planner.of(query.model, maximise=query.task == "map").plan(
-                    query.log_unaries, budget
-                )
-                return announce(
-                    self, concatenate([solve_exactly(query.select(c), p, budget) for c, p in plans])
-                )
-        except LimitError:
-            pass
-        from fgraph.algorithms.sum_product import SumProduct
-        from fgraph.algorithms.trw import TRW
+        seconds = self.time_limit or TIME_LIMIT * query.cases
+        budget, results, done = Budget(query.deadline(seconds), self.memory_limit), [], 0
+        if not is_hopeless(query):
+            with contextlib.suppress(LimitError):  # no room to tabulate, or no time to plan
+                planner = Planner.of(query.model, maximise=query.task == "map")
+                for cases, prospect in planner.plan(query.log_unaries, budget):
+                    some = query.select(cases)
+                    share = budget.share(some.cases / (query.cases - done))
+                    results.append(self._solve(some, prospect, share))
+                    done = cases.stop
+        if done < query.cases:
+            results.append(self._approximate(query.select(slice(done, None)), None, budget))
+        return concatenate(results)
 
-        options = {f.name: getattr(self, f.name) for f in dataclasses.fields(Algorithm)}
-        return (TRW if query.task == "map" else SumProduct)(**options).solve(query)
+    def _solve(self, query: Query, prospect: Prospect | None, budget: Budget) -> Result:
+        if prospect is None or prospect.affordable(budget, query.cases, query.task == "map"):
+            with contextlib.suppress(LimitError):
+                return announce(self, solve_exactly(query, prospect, budget.share(1 - _RESERVE)))
+        return self._approximate(query, prospect, budget)
+
+    def _approximate(self, query: Query, prospect: Prospect | None, budget: Budget) -> Result:
+        from fgraph.algorithms.fallback import approximate
+
+        options = {field.name: getattr(self, field.name) for field in dataclasses.fields(Algorithm)}
+        return approximate(query, prospect, budget.share(1 - _RESERVE), options)

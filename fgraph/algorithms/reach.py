@@ -46,14 +46,10 @@ def exact_cost(graph: FactorGraph, evidence: Any = None) -> ExactCost:
 
     Far out of reach the figures are rough. Evidence that is plainly impossible costs nothing.
     """
-    if not isinstance(graph, FactorGraph):
-        raise FgraphError(f"expected a FactorGraph, got {graph!r:.60}")
-    model = graph.flat
-    variables, states = parse_evidence(model.variables, evidence)
-    query = Query.build(graph, "marginals", variables, states[None])
+    query = single_query(graph, evidence)
     if not is_hopeless(query):
         try:
-            prospect = Planner.of(model).tailor(query.log_unaries[0] > -np.inf, 1, Budget())
+            prospect = Planner.of(query.model).tailor(query.log_unaries[0] > -np.inf, 1, Budget())
         except LimitError:  # the potentials are too large to tabulate
             pass
         else:
@@ -63,6 +59,14 @@ def exact_cost(graph: FactorGraph, evidence: Any = None) -> ExactCost:
                 return _rough_cost(prospect.network.skeleton, prospect.order)
             return ExactCost(route.width, route.entries, route.bytes)
     return rough_cost(query)
+
+
+def single_query(graph: FactorGraph, evidence: Any) -> Query:
+    """Return the query for marginals under one case of evidence."""
+    if not isinstance(graph, FactorGraph):
+        raise FgraphError(f"expected a FactorGraph, got {graph!r:.60}")
+    variables, states = parse_evidence(graph.flat.variables, evidence)
+    return Query.build(graph, "marginals", variables, states[None])
 
 
 def rough_cost(query: Query) -> ExactCost:

@@ -50,13 +50,14 @@ def find_possible(
     network: Network, liking: Floats, work: float, random: np.random.Generator, budget: Budget
 ) -> Ints | None:
     """Return a possible assignment, trying states by `liking`, or None if there is none."""
-    blame, attempt = 1 + random.random(len(network.counts)) / 8, WORK_AT_ONCE
+    blame = 1 + random.random(len(network.counts)) / 8
+    attempt = 2**20 + 64 * len(network.tables.variables)  # before starting again
     while True:
         try:
             return next(_assignments(network, liking, blame, attempt, budget), None)
         except GaveUp:
             work, attempt = work - attempt, attempt * 3 // 2
-            if work <= 0:
+            if work <= 0 or budget.seconds < 0:
                 raise
             liking = liking + random.gumbel(size=len(liking))
 
@@ -105,7 +106,8 @@ def _search(
             _undo(network, scratch, choices[depth, 1])
             shrink(network, scratch, v, 0, counts[v] - 1, counts[v] - 1)
         elif heights[WAITING]:
-            if (table := propagate(network, scratch)) >= 0:
+            table = propagate(network, scratch)
+            if table >= 0:
                 place[_FAILED] = 1
                 for axis in range(network.tables.bounds[table], network.tables.bounds[table + 1]):
                     blame[network.tables.variables[axis]] += 1

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from fgraph import limits
 from fgraph.errors import LimitError
 
+TIME_LIMIT = 60.0  # seconds, by default, for the methods that can settle for less
+
 
 class OutOfTime(LimitError):
     """The time limit passed, or would pass, before the work was done."""

@@ -102,6 +102,11 @@ class Network(NamedTuple):
         degrees = np.bincount(variables[axes], minlength=len(self.counts))
         return Incidence(offsets(degrees), tables[axes], strides[axes])
 
+    def places(self, states: Ints) -> Ints:
+        """Return where each factor's value lies, for an assignment of all the variables."""
+        bounds, variables, strides, places = self.tables
+        return places + np.diff(offsets(strides * states[variables])[bounds])
+
     def pad(self, values: np.ndarray, padding: Any = 0) -> np.ndarray:
         """Return a copy of values for the model's states, with `padding` for the memories'."""
         padded = np.full(len(self.domains), padding, values.dtype)

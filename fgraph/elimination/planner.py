@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fgraph.elimination.budget import Budget
+from fgraph.elimination.budget import TIME_LIMIT, Budget
 from fgraph.elimination.network import Network, tabulate
 from fgraph.elimination.ordering import Ordering, first_order, search_orders
 from fgraph.elimination.routes import Route, make_route
 from fgraph.model.arrays import Bools, Floats, Ints
 from fgraph.model.flat import FlatModel
+from fgraph.threads import available_threads
 
 _HOPELESS_BITS = 62  # of all cliques, past which no route is laid out
 _SEARCHED_BITS = 24  # past which it is worth asking whether the possible assignments are few
@@ -31,6 +32,11 @@ class Prospect(NamedTuple):
     order: Ordering
     route: Route | None  # unless it is hopeless
 
+    def affordable(self, budget: Budget, cases: int = 1, maximise: bool = False) -> bool:
+        """Say whether the exact answers are likely to fit a budget."""
+        passes = cases * (0.6 if maximise else 2) / available_threads() ** 0.7
+        return self.route is not None and self.route.affordable(budget, passes)
+
 
 class Planner:
     """Routes through one network. It keeps those that are likely to be asked for again."""
@@ -39,7 +45,7 @@ class Planner:
         self.network = network
         self._overhead = 4e5 + 1500 * len(network.tables.variables)  # nanoseconds to plan a case
         self._shared: dict[int, Prospect | None] = {}
-        self._latest: tuple[Bools, Prospect] | None = None
+        self._latest: tuple[Bools, Prospect, float] | None = None
 
     @classmethod
     def of(cls, model: FlatModel, *, maximise: bool = False) -> Planner:
@@ -67,22 +73,23 @@ class Planner:
         """Return the prospect where the model has just the `kept` states, or None if Z is zero."""
         from fgraph.elimination.pruning import prune
 
-        if (latest := self._latest) and np.array_equal(latest[0], kept):
+        seconds = min(budget.seconds, TIME_LIMIT)
+        if (latest := self._latest) and np.array_equal(latest[0], kept) and latest[2] > seconds / 2:
             return latest[1]
         if (network := prune(self.network, self.network.pad(kept, True), budget)) is None:
             return None
         order = first_order(network.skeleton, budget)
-        if network.hard.any() and order and order.bits > _SEARCHED_BITS:
+        bits = order.bits if order else _HOPELESS_BITS
+        if network.hard.any() and bits > _SEARCHED_BITS:
             from fgraph.elimination.backtracking import states_in_use
 
-            work = min(2 ** (order.bits - 6), _SEARCH_WORK)
+            work = min(2 ** (min(bits, _HOPELESS_BITS) - 6), _SEARCH_WORK)
             if (used := states_in_use(network, work, budget.share(0.2))) is not None:
                 if (network := prune(network, used, budget)) is None:
                     return None
                 order = first_order(network.skeleton, budget)
         prospect = _prospect(network, search_orders(network.skeleton, order, cases, budget, hint))
-        if prospect.route and prospect.route.affordable(budget):
-            self._latest = kept.copy(), prospect
+        self._latest = kept.copy(), prospect, seconds
         return prospect
 
     def _share(self, cases: int, budget: Budget) -> Prospect | None:

@@ -47,10 +47,11 @@ def prune(network: Network, kept: Bools, budget: Budget) -> Network | None:
     if network.hard.any():
         scratch = Propagation.start(network)
         while scratch.heights[WAITING]:
-            budget.check()
-            scratch.heights[WORK] = 0
             if propagate(network, scratch) >= 0:
                 return None
+            if scratch.heights[WAITING]:
+                budget.check()
+            scratch.heights[WORK] = 0
         network = network.keeping(network.kept)  # in order again
     tables = Tables(*(array.copy() for array in network.tables))
     axes = _drop_idle_axes(network, tables, np.zeros_like(network.counts))

@@ -84,7 +84,8 @@ class Route(NamedTuple):
 
     def affordable(self, budget: Budget, passes: float = 1) -> bool:
         """Say whether this many passes over the route are likely to fit a budget."""
-        return budget.holds(self.bytes) and 1e-9 * passes * self.effort < budget.seconds
+        seconds = 1e-9 * passes * self.effort
+        return budget.holds(self.bytes) and seconds < max(budget.seconds, 0.01)
 
     @property
     def split(self) -> bool:
