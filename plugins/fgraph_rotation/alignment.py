@@ -4,9 +4,6 @@ Each Gauss-Newton step fits a frieze to its own symmetrised copy, over six numbe
 shift, tilt and perspective. The order is chosen afresh at every step.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from numpy import float32
 
@@ -15,53 +12,22 @@ from fgraph_rotation.arrays import Floats, Ints, kernel
 from fgraph_rotation.edges import CHANNELS, Pyramid
 from fgraph_rotation.evidence import Evidence, of_order
 from fgraph_rotation.friezes import Friezes, Grid
-from fgraph_rotation.poses import MAX_ASPECT, aspects, normalised
+from fgraph_rotation.guesses import Guesses
+from fgraph_rotation.poses import MAX_ASPECT, aspects, normalised, perspective_precision
 
-_BATCH = 40_000  # samples: enough to outweigh numpy's overhead, and still in the cache
 _POWERS = np.array([0, 0, 1, 1, 2, 2])  # how each number's displacement grows with the radius
 _DAMPING = 0.02 * np.array([1, 1, 0.5, 0.5, 0.1, 0.1])
 _OVERSHOOT = 1.3  # noise in the symmetrised copy makes plain steps too short
+_PRIOR = 2.0  # the weight of the prior on perspective, against samples that are not independent
 _MAX_STEP = 2.0  # pixels
 _MAX_DEPTH_CHANGE = 0.6  # from the centre to the last ring
-
-
-@dataclass(frozen=True)
-class Guesses:
-    """Poses (n, 3, 3), each with the radius of its support and a score."""
-
-    poses: Floats
-    radii: Floats
-    scores: Floats
-
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        none = (np.empty((0, 3, 3)), np.empty(0), np.empty(0))
-        columns = zip(none, *((part.poses, part.radii, part.scores) for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
-
-    @property
-    def centres(self) -> Floats:
-        return self.poses[:, :2, 2]
-
-    def __len__(self) -> int:
-        return len(self.poses)
-
-    def __getitem__(self, which: slice | np.ndarray) -> Self:
-        return type(self)(self.poses[which], self.radii[which], self.scores[which])
-
-    def best(self, count: int | None = None) -> Self:
-        return self[np.argsort(-self.scores, kind="stable")[:count]]
-
-    def batches(self, grid: Grid) -> list[Self]:
-        size = max(1, _BATCH // (grid.n_rings * grid.n_angles))
-        return [self[start : start + size] for start in range(0, len(self), size)]
 
 
 def align(
     pyramid: Pyramid, guesses: Guesses, grid: Grid, steps: int, *, perspective: bool = True
 ) -> Guesses:
     """Return the best pose that each guess reaches, with its support and its evidence."""
-    batches = guesses.batches(grid)
+    batches = guesses.batches(grid.batch)
     return Guesses.join(
         fg.thread_map(lambda b: _climb(pyramid, b, grid, steps, perspective), batches)
     )
@@ -78,20 +44,19 @@ def _climb(pyramid: Pyramid, start: Guesses, grid: Grid, steps: int, perspective
         best.poses[better], best.scores[better] = poses[better], evidence.score[better]
         best.radii[better] = (grid.radii[evidence.last_ring] * friezes.spacing)[better]
         if step < steps:
-            # A lens's focal length is about the image's diagonal, and bounds the perspective.
-            poses = _step(friezes, evidence, pyramid.diagonal * 1 if perspective else 1e9)
+            poses = _step(friezes, evidence, pyramid.diagonal if perspective else 1e9)
     return best
 
 
-def _step(friezes: Friezes, evidence: Evidence, focal_length: float) -> Floats:
+def _step(friezes: Friezes, evidence: Evidence, diagonal: float) -> Floats:
     poses, grid, spacing = friezes.poses, friezes.grid, friezes.spacing[:, None]
     hessian, gradient = _normal_equations(friezes, evidence)
     reach = grid.radii[evidence.last_ring, None] ** _POWERS
     ridge = (_DAMPING * (hessian[:, 0, :1] + hessian[:, 1, 1:2]) + 1e-6) * reach**2
     ridge[evidence.order == 2, 2:] *= 30  # a half turn looks the same at any tilt
-    prior = (focal_length / spacing) ** 2
-    ridge[:, 4:] += prior
-    gradient[:, 4:] -= prior * spacing * poses[:, 2, :2]
+    prior = _PRIOR * perspective_precision(poses, diagonal) / spacing[..., None] ** 2
+    hessian[:, 4:, 4:] += prior
+    gradient[:, 4:] -= np.einsum("kij,kj->ki", prior, spacing * poses[:, 2, :2])
     change = np.linalg.solve(hessian + ridge[..., None] * np.eye(6), gradient[..., None])[..., 0]
     change *= _OVERSHOOT
     change /= np.maximum(np.abs(change * reach).max(axis=1, keepdims=True) / _MAX_STEP, 1)

@@ -1,26 +1,32 @@
-"""Weigh poses at three resolutions, and find where in the image their evidence lies."""
+"""Weigh poses on every octave of the pyramid at once, so that any two can be compared."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy import float32
 
 import fgraph as fg
-from fgraph_rotation.alignment import Guesses
 from fgraph_rotation.arrays import Floats, Ints
-from fgraph_rotation.edges import Pyramid
-from fgraph_rotation.evidence import Evidence, of_order
-from fgraph_rotation.friezes import COARSE, FINE, MEDIUM, Friezes
-from fgraph_rotation.poses import project, aspects
+from fgraph_rotation.edges import Pyramid, spacing
+from fgraph_rotation.evidence import MAX_ORDER, Evidence
+from fgraph_rotation.friezes import COARSE, FINE, MEDIUM, Friezes, Grid
+from fgraph_rotation.guesses import Guesses
 
-CELL = 12  # pixels
+_SUPPORTS = np.geomspace(4, 1024, 193)  # the radii at which a supporting region may end
+_GRIDS = {COARSE: (0, 16), MEDIUM: (16, 32), FINE: (32, np.inf)}  # by the pixels a radius spans
+_LEAST_SPAN = 5
 
-# Coarse samples are fewer but more surprising. The common factor allows for all that the
-# Gaussian model takes for independent and is not.
-_WEIGHTS = {FINE: 0.1, MEDIUM: 0.1 * 1.5, COARSE: 0.1 * 2}
-_HELD = 0.95  # the share of the evidence that the supporting region holds
+# A ring's weight, by its radius in the pixels of its level. It is well below one, for all that
+# the Gaussian model takes for independent and is not. It fades out as the next octave takes
+# over, so that the evidence does not jump with an object's size.
+_FADING = (14, 40, 78), (0.2, 0.12, 0)
+_RING_COST = 0.08
+_ORDER_COST = 0.5
+_SATURATION = 40.0  # nats
+_HELD = 0.92  # the share of the evidence that the supporting region holds
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """One account of a symmetric object, in the pixels of the reduced image.
 
@@ -31,18 +37,19 @@ class Candidate:
         Of the supporting region, in the object's plane.
     by_order
         The evidence for each order, in nats. Order 0 is continuous symmetry.
-    footprint
-        The evidence for the best order, shared out over square cells of the image.
     """
 
     pose: Floats
     radius: float
     by_order: Floats
-    footprint: Floats
 
     @property
     def centre(self) -> Floats:
         return self.pose[:2, 2]
+
+    @property
+    def order(self) -> int:
+        return int(self.by_order.argmax())
 
     @property
     def evidence(self) -> float:
@@ -50,46 +57,41 @@ class Candidate:
 
 
 def weigh(pyramid: Pyramid, guesses: Guesses) -> list[Candidate]:
-    """Return a candidate for each guess."""
-    batches = fg.thread_map(lambda batch: _weigh(pyramid, batch), guesses.batches(MEDIUM))
-    return [candidate for batch in batches for candidate in batch]
+    """Return a candidate for each guess, with the supporting region that suits it best."""
+
+    def measure(job: tuple[Ints, int, Grid]) -> Floats:
+        which, level, grid = job
+        return _totals(Friezes(pyramid, guesses.poses[which], np.full(len(which), level), grid))
+
+    jobs = _jobs(pyramid, guesses.radii)
+    totals = np.zeros((len(guesses), len(_SUPPORTS), MAX_ORDER + 3), float32)
+    for (which, _, _), part in zip(jobs, fg.thread_map(measure, jobs), strict=True):
+        totals[which] += part
+    # A tenth rim says less than a first, and rims that lie at several depths mislead.
+    continuous = _SATURATION * np.log1p(totals[..., :2] / _SATURATION)
+    discs = continuous.sum(axis=-1, keepdims=True) + totals[..., 2:]
+    discs[..., 1:] -= _ORDER_COST
+    growth = discs.max(axis=2)
+    held = growth >= _HELD * growth.max(axis=1, keepdims=True)
+    radii = _SUPPORTS[held.argmax(axis=1)].tolist()
+    return list(map(Candidate, guesses.poses, radii, discs.max(axis=1)))
 
 
-def _weigh(pyramid: Pyramid, guesses: Guesses) -> list[Candidate]:
-    finest = pyramid.level_where(guesses.radii, FINE.reach)
-    friezes = {
-        grid: Friezes(
-            pyramid, guesses.poses, np.minimum(finest + 2 * i, len(pyramid.levels) - 1), grid
-        )
-        for i, grid in enumerate(_WEIGHTS)
-    }
-    evidence = {grid: Evidence(frieze) for grid, frieze in friezes.items()}
-    by_order = np.sum([weight * evidence[grid].by_order for grid, weight in _WEIGHTS.items()], 0)
-    orders = by_order.argmax(axis=1)
-
-    fine = np.cumsum(of_order(evidence[FINE].by_ring, orders) * _disc(evidence[FINE]), axis=1)
-    radii = FINE.radii[(fine >= _HELD * fine[:, -1:]).argmax(axis=1)] * friezes[FINE].spacing
-    by_order += (0 * np.log(radii / 60) - 0 * np.log(aspects(guesses.poses)))[:, None]
-    footprints = _footprints(pyramid, friezes[MEDIUM], evidence[MEDIUM], orders)
-    footprints *= np.maximum(by_order.max(axis=1, keepdims=True), 0)
-    return list(map(Candidate, guesses.poses, radii.tolist(), by_order, footprints))
+def _jobs(pyramid: Pyramid, radii: Floats) -> list[tuple[Ints, int, Grid]]:
+    """Return batches of guesses, each with an octave and the least grid that covers them there."""
+    jobs = []
+    for level in range(0, len(pyramid.levels), 2):
+        spans = radii / spacing(level)
+        for grid, (least, most) in _GRIDS.items():
+            which = np.flatnonzero((spans >= max(least, _LEAST_SPAN)) & (spans < most))
+            starts = range(0, len(which), grid.batch)
+            jobs += [(which[start : start + grid.batch], level, grid) for start in starts]
+    return jobs
 
 
-def _disc(evidence: Evidence) -> np.ndarray:
-    return np.arange(evidence.by_ring.shape[1]) <= evidence.last_ring[:, None]
-
-
-def _footprints(pyramid: Pyramid, friezes: Friezes, evidence: Evidence, orders: Ints) -> Floats:
-    """Return shares (poses, cells): a ring's evidence lies where it agrees with its symmetry."""
-    agreement = np.einsum("kcra,kcra->kra", friezes.values, friezes.symmetrised(orders)).clip(0)
-    rings = of_order(evidence.by_ring, orders).clip(0) * _disc(evidence)
-    weights = agreement * (rings / (agreement.sum(axis=-1) + 1e-9))[..., None]
-    shape = (pyramid.height // CELL + 1, pyramid.width // CELL + 1)
-    shares = np.empty((len(orders), np.prod(shape)))
-    for pose, spacing, weight, out in zip(
-        friezes.poses, friezes.spacing, weights, shares, strict=True
-    ):
-        points = project(pose, spacing * friezes.grid.radii[:, None], friezes.grid.angles)
-        x, y = (points.reshape(-1, 2) / CELL).astype(int).T
-        out[:] = np.bincount(np.ravel_multi_index((y, x), shape, "clip"), weight.ravel(), len(out))
-    return shares / (shares.sum(axis=1, keepdims=True) + 1e-9)
+def _totals(friezes: Friezes) -> Floats:
+    """Return the evidence within each support: steady, spokes, and then each order's repeats."""
+    evidence, radii = Evidence(friezes), friezes.grid.radii
+    rings = np.dstack([evidence.steady, evidence.spokes, evidence.repeats - _RING_COST])
+    inside = radii * friezes.spacing[0] <= _SUPPORTS[:, None]
+    return (inside * np.interp(radii, *_FADING)).astype(float32) @ rings

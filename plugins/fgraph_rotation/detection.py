@@ -11,13 +11,14 @@ import fgraph as fg
 from fgraph.errors import unknown_name
 from fgraph_images import ImageSource, read_image
 from fgraph_rotation import drawing, paper
-from fgraph_rotation.alignment import Guesses, align
+from fgraph_rotation.alignment import align
 from fgraph_rotation.arrays import Floats, Pixels
 from fgraph_rotation.candidates import Candidate, weigh
 from fgraph_rotation.centre import Centre
 from fgraph_rotation.edges import MIN_SIDE, Pyramid, rescaling
 from fgraph_rotation.friezes import COARSE, MEDIUM
 from fgraph_rotation.groups import classify
+from fgraph_rotation.guesses import Guesses
 from fgraph_rotation.model import CENTRE_COST, Model, build_model
 from fgraph_rotation.plugin import METHODS
 from fgraph_rotation.poses import ellipse
@@ -147,7 +148,9 @@ def _has_room(image: Pixels) -> bool:
 
 
 def _model(image: Pixels, pyramid: Pyramid, seed: int) -> Model:
-    return build_model(weigh(pyramid, search(image, pyramid, seed)) if _has_room(image) else [])
+    return build_model(
+        pyramid, weigh(pyramid, search(image, pyramid, seed)) if _has_room(image) else []
+    )
 
 
 def _checked(

@@ -18,16 +18,17 @@ from scipy.ndimage import uniform_filter1d
 
 from fgraph_rotation.arrays import Floats, Ints
 from fgraph_rotation.edges import ORIENTATION
-from fgraph_rotation.friezes import Friezes
+from fgraph_rotation.friezes import Friezes, Grid
 from fgraph_rotation.poses import aspects
 
 MAX_ORDER = 32
 
+_RING_COST = 0.15  # what the best of the orders gains on a ring by chance
+_ORDER_COSTS = (np.arange(MAX_ORDER + 1) > 0).astype(float32)  # for having picked one
+_ORDERS = np.maximum(np.arange(MAX_ORDER + 1, dtype=float32), 1)
 _SAMPLE_AREA = 4  # pixels for each independent sample
 _BUSY = 0.5  # the power of a ring that has edges all round; emptier ones have fewer samples
 _QUIET = 0.05  # keeps a share of next to no power from being large
-_RING_COST = 0.15  # what the best of the orders gains on a ring by chance
-_ORDER_COST = 1.0
 
 
 class Evidence:
@@ -37,12 +38,14 @@ class Evidence:
 
     Attributes
     ----------
+    steady, spokes : (poses, rings)
+        For a ring that looks the same all round, and for edges that point at the centre.
+    repeats : (poses, rings, orders)
+        For what varies along the ring, and repeats.
     by_ring, correlation : (poses, rings, orders)
-        Each order includes the ring's continuous part.
-    by_order : (poses, orders)
-        The total over the best disc.
+        The three together.
     order, score, last_ring : (poses,)
-        The best order, its total, and where its disc ends.
+        The best order, its total over the best disc, and where that disc ends.
     """
 
     def __init__(self, friezes: Friezes) -> None:
@@ -51,27 +54,23 @@ class Evidence:
         perimeters = 2 * np.pi * friezes.grid.radii / np.sqrt(aspects(friezes.poses))[:, None]
         samples = (perimeters / _SAMPLE_AREA * np.minimum(total / _BUSY, 1)).astype(float32)
 
-        steady = np.maximum(power[..., 0] - 0.5 * power[..., 1:5].max(axis=-1), 0) / (
-            total + _QUIET
-        )
-        continuous = np.maximum(_log_ratio(samples, samples + 1, steady), 0)
-        continuous += 1 * samples * _spokes(friezes)
-        z = friezes.spectra[:, 6, :, :5]
-        continuous = continuous * float32(1) + 0 * samples * np.maximum(
-            z[..., 0].real.clip(0) ** 2 - np.abs(z[..., 1:]).max(-1) ** 2, 0
-        )
-        periodic = _periodic_share(power)
-        orders = np.maximum(np.arange(MAX_ORDER + 1, dtype=float32), 1)
-        rest = samples * (1 - power[..., 0] / (total + 1e-6))
-        repeating = _log_ratio(rest[..., None], orders, periodic) * float32(1)
-        repeating[..., 2:5] *= _polygon_discount(friezes)[:, None]
+        # An arc has power at harmonic 0 too, but as much at the next few.
+        excess = np.maximum(power[..., 0] - 0.5 * power[..., 1:5].max(axis=-1), 0)
+        steady = excess / (total + _QUIET)
+        self.steady = np.maximum(_log_ratio(samples, samples + 1, steady), 0)
+        self.spokes = samples * _spokes(friezes)
 
-        self.by_ring = continuous[..., None] + repeating
-        self.correlation = uniform_filter1d(steady, 3)[..., None] + periodic
+        periodic = _periodic_share(_pooling(friezes.grid, 3) @ power)
+        rest = samples * (1 - power[..., 0] / (total + 1e-6))
+        self.repeats = _log_ratio(rest[..., None], _ORDERS, periodic)
+        self.repeats[..., 2:5] *= _polygon_discount(friezes)[:, None]
+
+        self.by_ring = (self.steady + self.spokes)[..., None] + self.repeats
+        self.correlation = (_pooling(friezes.grid, 3) @ steady[..., None]) + periodic
         discs = np.cumsum(self.by_ring - float32(_RING_COST), axis=1)
-        self.by_order = discs.max(axis=1) - _ORDER_COST * (np.arange(MAX_ORDER + 1) > 0)
-        self.order: Ints = self.by_order.argmax(axis=1)
-        self.score: Floats = self.by_order.max(axis=1)
+        by_order = discs.max(axis=1) - _ORDER_COSTS
+        self.order: Ints = by_order.argmax(axis=1)
+        self.score: Floats = by_order.max(axis=1)
         self.last_ring: Ints = of_order(discs, self.order).argmax(axis=1)
 
 
@@ -94,18 +93,23 @@ def _power(friezes: Friezes) -> Floats:
     return power
 
 
+@functools.cache
+def _pooling(grid: Grid, width: int) -> Floats:
+    """Return the matrix that averages each ring with its neighbours."""
+    return uniform_filter1d(np.eye(grid.n_rings, dtype=float32), width, axis=0)
+
+
 def _periodic_share(power: Floats) -> Floats:
-    """Return ρ for each order, (poses, rings, orders), pooled over three rings."""
-    pooled = uniform_filter1d(power, 3, axis=1)
-    varying = pooled[..., 1:].sum(axis=-1, keepdims=True)
-    pooled[..., 0] = pooled[..., 1]
-    own = pooled[..., 2:-2]
-    adjacent = (pooled[..., 1:-3] + pooled[..., 3:-1]) / 2
+    """Return ρ for each order, (poses, rings, orders)."""
+    varying = power[..., 1:].sum(axis=-1, keepdims=True)
+    own = power[..., 2:-2]
+    padded = np.concatenate([power[..., 1:2], power[..., 1:]], axis=-1)
+    adjacent = padded[..., 1:-3] + padded[..., 3:-1]
     # A half turn raises every even harmonic, and must not pass for orders 4, 6, 8 and so on.
-    nearby = np.maximum(adjacent, (pooled[..., :-4] + pooled[..., 4:]) / 2)
+    nearby = np.maximum(adjacent, padded[..., :-4] + padded[..., 4:])
     combs = _combs(power.shape[-1])
-    excess = (own - nearby) @ combs
-    excess[..., 2] = (own - adjacent) @ combs[:, 2]
+    excess = (own - nearby / 2) @ combs
+    excess[..., 2] = (own - adjacent / 2) @ combs[:, 2]
     return (excess / (varying + float32(_QUIET))).clip(0, 0.95)
 
 
@@ -120,7 +124,7 @@ def _combs(n_harmonics: int) -> Floats:
 
 def _spokes(friezes: Friezes) -> Floats:
     """Return the evidence, a sample, that edges keep pointing at the centre over several rings."""
-    radial = uniform_filter1d(friezes.spectra[:, ORIENTATION.start, :, :3], 5, axis=1)
+    radial = _pooling(friezes.grid, 5) @ friezes.spectra[:, ORIENTATION.start, :, :3]
     excess = radial[..., 0].real ** 2 - np.abs(radial[..., 1:]).max(axis=-1) ** 2
     return np.maximum(excess, 0) * (radial[..., 0].real < 0)
 

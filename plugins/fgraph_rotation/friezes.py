@@ -19,6 +19,11 @@ class Grid:
     n_rings: int
     n_angles: int
 
+    @property
+    def batch(self) -> int:
+        """Return how many friezes outweigh numpy's overhead, and still fit the cache."""
+        return 100_000 // (self.n_rings * self.n_angles)
+
     @cached_property
     def radii(self) -> Floats:
         return np.arange(2, self.n_rings + 2, dtype=float32)

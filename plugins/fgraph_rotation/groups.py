@@ -32,7 +32,7 @@ class Group:
 
 def classify(pyramid: Pyramid, candidate: Candidate) -> Group:
     """Return the group that the candidate's frieze has."""
-    order = int(candidate.by_order.argmax())
+    order = candidate.order
     nats, share = _LEAST_REPEATING
     if candidate.evidence - candidate.by_order[0] < max(nats, share * candidate.evidence):
         return Group("continuous", None, candidate.pose)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fgraph_rotation.alignment import Guesses
 from fgraph_rotation.arrays import Floats, Pixels
 from fgraph_rotation.growth import STEP, Regions, grow
+from fgraph_rotation.guesses import Guesses
 from fgraph_rotation.matches import correspondences
 from fgraph_rotation.peaks import distances, leaders
 from fgraph_rotation.poses import MAX_ASPECT, affine, aspects

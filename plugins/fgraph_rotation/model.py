@@ -13,11 +13,13 @@ from scipy.special import logsumexp
 import fgraph as fg
 from fgraph_rotation.arrays import Floats, Ints
 from fgraph_rotation.candidates import Candidate
+from fgraph_rotation.edges import Pyramid
+from fgraph_rotation.footprints import footprints
 from fgraph_rotation.peaks import distances, distinct, leaders
 from fgraph_rotation.potentials import Containment, Rivalry, Support
 
 # About the log of the number of independent places, sizes and tilts in a photo.
-CENTRE_COST = 9.0
+CENTRE_COST = 15.0
 
 _STATES = 3  # candidates a spot
 _PART = 0.7  # the share of a part's evidence, such as a numeral's, that its whole accounts for
@@ -36,7 +38,7 @@ class Model:
     spots: Spots
 
     def ranking(self, result: fg.Result) -> list[tuple[float, Candidate]]:
-        """Return each spot's log odds of holding a centre and its likeliest candidate, best first."""
+        """Return each spot's log odds of a centre, and its likeliest candidate, best first."""
         ranked = []
         for index, spot in enumerate(self.spots):
             empty, *held = result.log_belief(index)
@@ -45,7 +47,7 @@ class Model:
         return sorted(ranked, key=lambda entry: (-entry[0], -entry[1].evidence))
 
 
-def build_model(candidates: list[Candidate]) -> Model:
+def build_model(pyramid: Pyramid, candidates: list[Candidate]) -> Model:
     """Gather candidates into spots, strongest first, and tie the spots together."""
     spots = _spots(candidates)
     graph = fg.FactorGraph()
@@ -54,14 +56,16 @@ def build_model(candidates: list[Candidate]) -> Model:
     sizes = np.array([len(spot) for spot in spots])
     variables = graph.add_variables("spot", len(spots), sizes + 1)
     # Every spot is filled out to one length, with states that its variable does not have.
-    filled = [candidate for spot in spots for candidate in (spot * _STATES)[:_STATES]]
-    odds = np.reshape([candidate.evidence for candidate in filled], (-1, _STATES)) - CENTRE_COST
-    odds[np.arange(_STATES) >= sizes[:, None]] = -_CERTAIN
+    kept = [candidate for spot in spots for candidate in spot]
+    states = np.arange(_STATES)
+    filled = (np.cumsum(sizes) - sizes)[:, None] + states % sizes[:, None]
+    odds = np.array([candidate.evidence for candidate in kept])[filled] - CENTRE_COST
+    odds[states >= sizes[:, None]] = -_CERTAIN
     graph.add_factors(variables[:, None], Support(odds))
 
     shared, explained = (
-        table.reshape(len(spots), _STATES, len(spots), _STATES).swapaxes(1, 2)
-        for table in _overlaps(filled)
+        table[filled[:, None, :, None], filled[None, :, None, :]]
+        for table in _overlaps(kept, footprints(pyramid, kept))
     )
     first, second = _strongest_pairs((shared + explained).max(axis=(2, 3)))
     pairs = np.stack([first, second], axis=1)
@@ -85,16 +89,15 @@ def _spots(candidates: list[Candidate]) -> Spots:
     ]
 
 
-def _overlaps(candidates: list[Candidate]) -> tuple[Floats, Floats]:
+def _overlaps(candidates: list[Candidate], footprints: Floats) -> tuple[Floats, Floats]:
     """Return, for each two candidates, the evidence shared, and that explained by the first."""
-    footprints = np.array([candidate.footprint for candidate in candidates], np.float32)
     centres = np.array([[*candidate.centre, 1] for candidate in candidates])
     radii = np.array([candidate.radius for candidate in candidates])
     evidence = footprints.sum(axis=1)
     shared, explained = np.zeros((2, len(candidates), len(candidates)))
     for i, whole in enumerate(candidates):
         cells = np.flatnonzero(footprints[i])
-        shared[i] = np.minimum(1 * footprints[i, cells], footprints[:, cells]).sum(axis=1)
+        shared[i] = np.minimum(footprints[i, cells], footprints[:, cells]).sum(axis=1)
         x, y, depth = np.linalg.solve(whole.pose, centres.T)
         inside = (np.hypot(x, y) < whole.radius * depth) & (radii < whole.radius)
         explained[i] = inside * _PART * (evidence - shared[i]).clip(0)

@@ -20,6 +20,10 @@ class Padded:
         """Return where a plane starts in `flat`, when it is shifted by (x, y)."""
         return (plane * self._rows + y + MARGIN) * self._stride + x + MARGIN
 
+    def index(self, rows: Ints, columns: Ints) -> Ints:
+        """Return how far these pixels lie from the start of a plane."""
+        return rows * self._stride + columns
+
     def blank(self, dtype: type) -> tuple[np.ndarray, np.ndarray]:
         """Return a flat map to fill, and a view of it as an image."""
         image: np.ndarray = np.zeros((self._height, self._stride), dtype)

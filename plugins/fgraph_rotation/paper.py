@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fgraph_rotation.alignment import Guesses
 from fgraph_rotation.arrays import Pixels
+from fgraph_rotation.guesses import Guesses
 from fgraph_rotation.local import local_centres
 from fgraph_rotation.peaks import distances
 from fgraph_rotation.strength import strength_map

@@ -11,6 +11,9 @@ from fgraph_rotation.arrays import Floats
 
 MAX_ASPECT = 3.5
 
+_FOCAL_LENGTH = 1.5  # in diagonals of the image
+_OFF_AXIS = 0.3  # radians
+
 
 def _tilt(aspect: float, angle: float) -> Floats:
     minor = np.array([-np.sin(angle), np.cos(angle)])
@@ -18,7 +21,7 @@ def _tilt(aspect: float, angle: float) -> Floats:
 
 
 # At a radius of 16 pixels, any ellipse up to about 3:1 lies within a pixel of one of these.
-_DIRECTIONS = {1.0: 1, 1.16: 4, 1.36: 8, 1.62: 10, 2.0: 12, 2.6: 14}
+_DIRECTIONS = {1.0: 1, 1.16: 4, 1.36: 8, 1.62: 10, 2.0: 12, 2.5: 14, 3.1: 14}
 TILTS = np.array([_tilt(a, np.pi * i / n) for a, n in _DIRECTIONS.items() for i in range(n)])
 
 
@@ -43,10 +46,26 @@ def aspects(poses: Floats) -> Floats:
     return major / np.maximum(minor, 1e-9)
 
 
+def jacobians(poses: Floats) -> Floats:
+    """Return the linear map (..., 2, 2) of each pose at its centre."""
+    return poses[..., :2, :2] - poses[..., :2, 2:] * poses[..., 2:, :2]
+
+
+def perspective_precision(poses: Floats, diagonal: float) -> Floats:
+    """Return the inverse covariance (..., 2, 2) that a camera gives ``poses[..., 2, :2]``.
+
+    Depth changes by sin(tilt) / focal length a pixel, along the foreshortened direction. The
+    rest allows for an object off the optical axis.
+    """
+    linear = jacobians(poses)
+    spread = (1 + _OFF_AXIS**2) * np.eye(2) - linear.swapaxes(-1, -2) @ linear
+    return np.linalg.inv(spread) * (_FOCAL_LENGTH * diagonal) ** 2
+
+
 def _stretches(poses: Floats) -> tuple[Floats, Floats]:
-    """Return the singular values of the Jacobian at the origin."""
-    jacobian = poses[..., :2, :2] - poses[..., :2, 2:] * poses[..., 2:, :2]
-    (a, b), (c, d) = np.moveaxis(jacobian, (-2, -1), (0, 1))
+    """Return the singular values of the Jacobians."""
+    linear = jacobians(poses)
+    a, b, c, d = linear[..., 0, 0], linear[..., 0, 1], linear[..., 1, 0], linear[..., 1, 1]
     turning, mirroring = np.hypot(a + d, b - c) / 2, np.hypot(a - d, b + c) / 2
     return turning + mirroring, np.abs(turning - mirroring)
 

@@ -14,9 +14,9 @@ from numpy import float32
 from numpy.lib.stride_tricks import sliding_window_view
 
 import fgraph as fg
-from fgraph_rotation.alignment import Guesses
 from fgraph_rotation.arrays import Floats, Ints, Pixels
 from fgraph_rotation.edges import blur, colour_levels, detail, noise_floor, spacing
+from fgraph_rotation.guesses import Guesses
 from fgraph_rotation.padded import Padded
 from fgraph_rotation.peaks import peaks
 from fgraph_rotation.poses import affine
