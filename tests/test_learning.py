@@ -325,6 +325,19 @@ def test_an_approximate_or_unfinished_fit_says_so():
         assert not fg.fit(graph, rows, max_iters=1).converged
 
 
+def test_beyond_exact_inference_the_default_maximises_bethes_estimate():
+    graph, cramped = fg.FactorGraph(), fg.Auto(memory_limit=2**22)
+    scopes = fg.grid_edges(graph.add_variables("x", (24, 24), 2))
+    edges = graph.add_factors(scopes, fg.Potts(0))
+    noise = np.random.default_rng(0).normal(size=(5, 24, 25))
+    rows = (noise[..., 1:] + noise[..., :-1] > 0).astype(int).reshape(5, -1)
+    found = fg.fit(graph, rows, cramped)
+    assert found.converged and not found.exact
+    # With no field and weak edges, Bethe's estimate treats each edge as if it were alone.
+    differing = np.mean(rows[:, scopes[:, 0]] != rows[:, scopes[:, 1]])
+    assert expit(-found.potential(edges).parameters) == pytest.approx([differing], abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from fgraph.algorithms.base import Algorithm
-from fgraph.algorithms.inference import _choose
 from fgraph.errors import ConvergenceWarning, FgraphError
+from fgraph.learning.gradient import choose_method
 from fgraph.learning.likelihood import Likelihood
 from fgraph.learning.objective import Objective
 from fgraph.learning.rows import Rows, read_rows
@@ -112,7 +112,7 @@ def fit(
     ImpossibleEvidenceError
         If a row has probability zero at the start.
     """
-    algorithm, _ = _choose(graph, algorithm, "marginals", {})
+    algorithm = choose_method(graph, algorithm, {})
     _require_options({"pseudocount": pseudocount, "l2": l2, "tol": tol}, max_iters, seed)
     rows, ties = read_rows(graph, data, repeats, carry), find_ties(graph, learn)
     likelihood = Likelihood(graph, ties, rows, algorithm)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from fgraph.algorithms.auto import Auto
 from fgraph.algorithms.base import Algorithm
-from fgraph.algorithms.inference import infer
+from fgraph.algorithms.inference import _choose, infer
 from fgraph.algorithms.result import Result
 from fgraph.errors import FgraphError
 from fgraph.learning import counts
@@ -63,8 +65,8 @@ def log_z_gradient(
     """
     if options.pop("task", None) not in (None, "marginals"):
         raise FgraphError("the gradient of ln Z needs the task 'marginals'")
-    settings = {"task": "marginals", "evidence": evidence, **options}
-    result = marginals = infer(graph, algorithm, **settings)
+    method = choose_method(graph, algorithm, options)
+    result = marginals = infer(graph, method, task="marginals", evidence=evidence)
     potentials = {group: group.potential for group in graph.groups}
     # A chance of 0 or 1 hides configurations that the slightest change in it would bring out.
     nudged = {
@@ -73,10 +75,21 @@ def log_z_gradient(
         if isinstance(potential, NoisyOr) and np.isin(potential.parameters, (0, 1)).any()
     }
     if nudged:
-        marginals = infer(graph.with_potentials(nudged), algorithm, **settings)
+        marginals = infer(
+            graph.with_potentials(nudged), method, task="marginals", evidence=evidence
+        )
     arrays = {
         group: counts.gradient(potential, counts.expected(group, marginals, np.ones(1)))
         for group, potential in (potentials | nudged).items()
         if np.size(potential.parameters)
     }
     return Gradient(arrays, result)
+
+
+def choose_method(graph: FactorGraph, algorithm: Any, options: dict[str, Any]) -> Algorithm:
+    """Return the algorithm with its options, set up to give the marginals of factors."""
+    method, _ = _choose(graph, algorithm, "marginals", options)
+    if isinstance(method, Auto) and method.schedule is None:
+        # Beyond the exact answer this asks for message passing, where mini-buckets would give none.
+        return replace(method, schedule="parallel")
+    return method

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fgraph.algorithms.auto import Auto
+from fgraph.algorithms.base import Algorithm
 from fgraph.algorithms.inference import infer_batch
 from fgraph.convert.families import NotANetworkError, require_structure
 from fgraph.errors import FgraphError, ImpossibleEvidenceError
@@ -42,7 +45,8 @@ class Likelihood:
     """
 
     def __init__(self, graph: FactorGraph, ties: list[Tie], rows: Rows, algorithm: Any) -> None:
-        self.graph, self.ties, self.algorithm = graph, ties, algorithm
+        self.graph, self.ties = graph, ties
+        self._algorithms = {1: algorithm, -1: algorithm}  # by the sign of the term
         self.total, self.is_network = float(rows.repeats.sum()), _is_network(graph)
         self.methods: dict[str, None] = {}
         whole = (rows.states >= 0).all(axis=1)
@@ -78,12 +82,10 @@ class Likelihood:
         for sign, totals, rows in terms:
             for start in range(0, len(rows.states), step):
                 some = rows.select(slice(start, start + step))
-                result = self._infer(graph, some)
+                result = self._infer(graph, some, sign)
                 value += sign * float(some.repeats @ result.log_z)
-                exact, converged = (
-                    exact and result.exact.all(),
-                    converged and result.converged.all(),
-                )
+                exact &= result.exact.all()
+                converged &= result.converged.all()
                 for total, tie, potential in zip(totals, self.ties, potentials, strict=True):
                     for part in tie.parts:
                         total += counts.gradient(
@@ -91,10 +93,17 @@ class Likelihood:
                         )
         return Evaluation(value, seen, foreseen, bool(exact), bool(converged))
 
-    def _infer(self, graph: FactorGraph, rows: Rows) -> Any:
+    def _infer(self, graph: FactorGraph, rows: Rows, sign: int) -> Any:
         seen = np.flatnonzero((rows.states >= 0).any(axis=0))
         evidence = seen, rows.states[:, seen]
-        result = infer_batch(graph, self.algorithm, task="marginals", evidence=evidence)
+        algorithm = self._algorithms[sign]
+        result = infer_batch(graph, algorithm, task="marginals", evidence=evidence)
+        if isinstance(algorithm, Auto) and not result.exact.any():
+            from fgraph.algorithms.sum_product import SumProduct
+
+            # The structure stays as it is, so another search for an exact route would fail too.
+            options = {field.name: getattr(algorithm, field.name) for field in fields(Algorithm)}
+            self._algorithms[sign] = SumProduct(**options)
         if result.log_z is None:
             raise FgraphError(f"fit needs ln Z, which {result.algorithm} does not give")
         if not result.possible.all():

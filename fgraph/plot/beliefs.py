@@ -50,7 +50,7 @@ def marginals(results: Any, variables: Any = None, *, ax: Axes | None = None) ->
     thickness, entries = 0.85 / len(results), []
     for place, (label, result) in enumerate(results.items()):
         centres = rows + (place - (len(results) - 1) / 2) * thickness
-        bars = ax.barh(centres, lengths[place], thickness)
+        bars = ax.barh(centres, lengths[place], thickness, color=f"C{place}")
         entries.append((bars, caption(label, result)))
     labels = [f"{shown(names.name(v))} = {shown(s)}" for v in chosen for s in names.state_names(v)]
     ax.set_yticks(rows, labels, **PLAIN)

@@ -66,6 +66,6 @@ def caption(label: str, result: Result) -> str:
 def legend(ax: Axes, entries: list[tuple[Any, str]], **options: Any) -> None:
     """Add a legend of (artist, label) pairs."""
     # Labels go in afterwards, since matplotlib hides those that start with an underscore.
-    box = ax.legend([artist for artist, _ in entries], ["-"] * len(entries), **options)
+    box = ax.legend([artist for artist, _ in entries], ["-"] * len(entries), fontsize=9, **options)
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set(text=label, **PLAIN)

@@ -11,6 +11,8 @@ from fgraph.errors import FgraphError
 from fgraph.model.arrays import Floats
 from fgraph.plot.canvas import axes, caption, labelled, legend, shown
 
+_CURVES = {"upper_bound": "-", "log_score": "--"}
+
 
 def convergence(results: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the largest change in a log message at each iteration, on a log scale.
@@ -20,15 +22,16 @@ def convergence(results: Any, *, ax: Axes | None = None) -> Axes:
     results : Result, list of them, mapping from labels, or Comparison
         Those that did not iterate messages, such as the junction tree's, are left out.
     """
-    runs = {label: r for label, r in labelled(results).items() if "residual" in r.history}
-    if not runs:
+    results = labelled(results)
+    if not any("residual" in result.history for result in results.values()):
         raise FgraphError(
             "there is no convergence to plot: only iterated message passing has residuals"
         )
     ax, entries = axes(ax), []
-    for label, result in runs.items():
-        changes = np.maximum(result.history["residual"], np.finfo(float).eps)  # zero has no log
-        entries.append((_curve(ax, changes), caption(label, result)))
+    for place, (label, result) in enumerate(results.items()):
+        if "residual" in result.history:
+            changes = np.maximum(result.history["residual"], np.finfo(float).eps)  # 0 has no log
+            entries.append((_curve(ax, changes, color=f"C{place}"), caption(label, result)))
     ax.set(yscale="log", ylabel="largest change in a log message")
     return _finish(ax, entries)
 
@@ -62,9 +65,6 @@ def bounds(results: Any, *, ax: Axes | None = None) -> Axes:
     ax.set_ylabel("log score" if total == "log_score" else "ln Z")
     ax.ticklabel_format(axis="y", useOffset=False)
     return _finish(ax, entries)
-
-
-_CURVES = {"upper_bound": "-", "log_score": "--"}
 
 
 def _curve(ax: Axes, values: Floats, **style: Any) -> Any:
