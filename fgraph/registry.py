@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import pkgutil
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module, metadata
 from typing import Any
@@ -100,7 +101,10 @@ class Registry:
         entries = {}
         for hook in getattr(self._manager.hook, f"fgraph_{kind}").get_hookimpls():
             if hook.plugin_name == plugin:
-                for name, target in (hook.function() or {}).items():
+                offers = hook.function() or {}
+                if not (isinstance(offers, Mapping) and all(isinstance(n, str) for n in offers)):
+                    raise FgraphError(f"fgraph_{kind} must return a mapping from names")
+                for name, target in offers.items():
                     if rival := self._entries[kind].get(name):
                         raise FgraphError(
                             f"{plugin!r} and {rival.plugin!r} both offer {name!r} among the {kind}"

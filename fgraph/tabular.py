@@ -95,8 +95,7 @@ def csv_header(names: Iterable[str]) -> str:
 def csv_rows(columns: Iterable[Any]) -> list[str]:
     """Return a line of CSV for each row of the columns."""
     import numpy as np
-
-    from fgraph.formats.numbers import format_rows
+    import orjson
 
     def in_bulk(column: Any) -> bool:
         floats = isinstance(column, np.ndarray) and column.dtype == float
@@ -105,7 +104,9 @@ def csv_rows(columns: Iterable[Any]) -> list[str]:
     parts: list[list[str]] = []
     for bulk, some in itertools.groupby(columns, in_bulk):
         if bulk:
-            parts.append(format_rows(np.column_stack(list(some)), comma=b",").decode().split())
+            rows = np.ascontiguousarray(np.column_stack(list(some)))
+            text = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+            parts.append(text[2:-2].split("],[")[: len(rows)])
         else:
             parts += [list(map(_csv_cell, column)) for column in some]
     return list(map(",".join, zip(*parts, strict=True)))

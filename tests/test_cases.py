@@ -30,12 +30,28 @@ def assert_right(table):
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace(">=20,", ">=20"),
         CLEAN.replace("TRUE", '"True"'),
+        CLEAN.replace("id,wind", "ID,Wind"),
         "wet,,\nSurvey, of the garden\n\n" + CLEAN,
         "sep=;\nRain, wind, and so on;;\n" + CLEAN.replace(",", ";"),
     ],
 )
 def test_a_csv_file_reads_alike_however_it_was_saved(tmp_path, text):
     assert_right(fg.infer_cases(garden(), write(tmp_path, "c.csv", text), carry="id"))
+
+
+def test_names_that_differ_only_in_case_are_kept_apart():
+    graph = fg.FactorGraph()
+    for name in ("ab", "AB", "id"):
+        graph.add_variable(name, 2)
+    table = fg.infer_cases(graph, {"AB": [1], "ID": ["x"]}, carry="ID")
+    assert [table[name][0] for name in ("ab=1", "AB=1", "id=1", "ID")] == [0.5, 1, 0.5, "x"]
+    with pytest.raises(fg.FgraphError, match="unknown column 'Ab'"):
+        fg.infer_cases(graph, {"Ab": [1]})
+
+
+def test_evidence_holds_for_every_case():
+    table = fg.infer_cases(garden(), {"wind": ["<5", pd.NA]}, evidence={"wet": "TRUE"})
+    np.testing.assert_allclose(np.exp(table["log_z"]), [JOINT[:, 0, 0].sum(), JOINT[..., 0].sum()])
 
 
 def test_an_empty_row_between_cases_is_skipped_with_a_warning(tmp_path):

@@ -79,6 +79,8 @@ class AtMostOne(Automaton):
 class _Gate(Automaton):
     """The last variable is the output, and the others are inputs. All are binary."""
 
+    normalised = True
+
     def check(self, shape: Shape) -> None:
         if len(shape) < 2 or set(shape) != {2}:
             raise FgraphError(

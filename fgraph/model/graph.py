@@ -86,7 +86,8 @@ class FactorGraph:
                 "with_potentials replaces one, and add_factor multiplies by another"
             )
         shape = tuple(map(self._variables.size, scope))
-        sums = np.exp(group.log_tables(shape)[0]).sum(axis=-1)
+        trusted = group.potential.normalised  # a wide gate's table would never fit
+        sums = np.ones(()) if trusted else np.exp(group.log_tables(shape)[0]).sum(axis=-1)
         if np.abs(sums - 1).max() > 1e-4:
             worst = np.unravel_index(np.abs(sums - 1).argmax(), sums.shape)
             given = [

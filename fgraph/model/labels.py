@@ -19,12 +19,14 @@ def aligned(values: Any, names: Sequence[Sequence[str]]) -> Any:
     An axis that is merely numbered from 0 stays as it is.
     """
     for axis, wanted in zip(reversed(range(values.ndim)), reversed(names), strict=False):
-        if type(values.axes[axis]).__name__ == "RangeIndex":
+        labels = values.axes[axis]
+        places = {str(label): place for place, label in enumerate(labels)}
+        numbered = list(places) == list(map(str, range(len(labels))))
+        if numbered and type(labels).__name__ == "RangeIndex":
             continue
-        places = {str(label): place for place, label in enumerate(values.axes[axis])}
-        if places.keys() == set(wanted) and len(places) == values.shape[axis]:
+        if places.keys() == set(wanted) and len(places) == len(labels):
             values = values.take([places[name] for name in wanted], axis=axis)
-        elif list(places) != list(map(str, range(values.shape[axis]))):
+        elif not numbered:
             raise FgraphError(
                 f"expected the labels {list(wanted)!r:.80}, got {list(places)!r:.80}; "
                 "pass .to_numpy() to go by position"

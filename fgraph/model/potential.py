@@ -61,6 +61,7 @@ class Potential:
     parameters: Floats = frozen(np.empty(0))
     message: ClassVar[Callable[..., None] | None] = None
     work_size: int = 0
+    normalised: ClassVar[bool] = False  # whether ψ always sums to one over the last variable
 
     def log_values(self, states: Ints) -> Floats:
         """Return log ψ, with -inf for zero, from integer states (..., arity) to (...).

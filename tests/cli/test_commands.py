@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -107,6 +108,11 @@ def test_result_files_go_to_a_file_or_a_folder(run, tmp_path):
         ("infer m.bif --output no/such/folder", "cannot write"),
         ("infer m.bif --cases c.csv", "unknown column 'id'"),
         ("infer m.bif --cases c.csv --carry id --output c.csv", "is an input"),
+        ("infer m.bif --output answers.csv", "would hold JSON"),
+        ("infer m.uai m.uai.evid", "give it as --evidence"),
+        ("infer m.bif m.uai --format uia", "did you mean 'uai'"),
+        ("infer m.bif m.uai --task map --out r.PR", "needs the task 'marginals'"),
+        ("infer m.bif --option size=3", "needs --builder"),
         ("convert m.bif ./m.bif", "is an input"),
         ("convert m.bif m.doc", "cannot tell the format"),
     ],
@@ -141,6 +147,39 @@ def test_cases_give_csv_or_json_with_the_same_fields(run, tmp_path):
     line, _ = records(run(f"{flags} --json")[1])
     assert list(line) == list(first)
     assert (line["id"], line["rain=yes"]) == ("=a", float(first["rain=yes"]))
+
+
+def test_cases_resume_only_on_the_same_rows(run, tmp_path, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    flags = "infer m.bif --cases c.csv --carry id --output a.csv --resume"
+    with monkeypatch.context() as patch:
+        patch.setattr("fgraph.cli.journal.Journal.finish", stop)
+        assert run(flags)[0] == 130
+    rows = (tmp_path / "c.csv").read_text()
+    write(tmp_path, "c.csv", rows.replace("TRUE", ""))
+    assert "the checksum of c.csv was" in run(flags)[2][0]
+    write(tmp_path, "c.csv", rows)
+    assert run(flags)[0] == 0
+    assert (tmp_path / "a.csv").read_text() == run("infer m.bif --cases c.csv --carry id")[1]
+
+
+def test_a_builder_makes_the_graph_for_any_command(run, request):
+    def coins(path, bias):
+        graph = fg.FactorGraph()
+        graph.add_factors(graph.add_variables("x", (len(path.name), 1), 2), [1, bias])
+        return graph
+
+    plugin = SimpleNamespace(fgraph_builders=fg.hookimpl(lambda: {"coins": coins}))
+    fg.registry.installed().register(plugin, "coins")
+    request.addfinalizer(lambda: fg.registry.installed().unregister("coins"))
+    flags = "c.csv --builder coins --option bias=3 --json"
+    assert records(run(f"infer {flags}")[1])[0]["marginals"]["x[4,0]"] == pytest.approx(
+        [0.25, 0.75]
+    )
+    assert records(run(f"info {flags}")[1])[0]["variables"] == 5
+    assert "missing a required argument: 'bias'" in run("infer c.csv --builder coins")[2][0]
 
 
 def test_an_impossible_case_has_no_infinity_in_json(run, tmp_path):

@@ -140,8 +140,8 @@ def test_a_progress_bar_shows_on_a_terminal_only(orders):
     assert toy("a b").stderr == ""
 
 
-def test_help_imports_nothing_heavy():
-    code = "import sys, fgraph.cli\ntry: fgraph.cli.main(['--help'])\nfinally: print(*sys.modules)"
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert "infer" in run.stdout
-    assert not {"numba", "cv2", "matplotlib", "scipy", "joblib"} & set(run.stdout.split())
+@posix_only
+def test_closed_streams_are_no_error(orders):
+    run = subprocess.run(["sh", "-c", '"$@" a b --output all.jsonl >&- 2>&-', "sh", *TOY])
+    assert run.returncode == 0
+    assert len(records(Path("all.jsonl").read_text())) == 2

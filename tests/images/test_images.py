@@ -91,6 +91,7 @@ def test_what_is_no_image_is_refused(source):
         read_image(source)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_bad_files_are_named(tmp_path):
     path = tmp_path / "a.png"
     with pytest.raises(fg.FgraphError, match=r"a\.png: No such file"):
