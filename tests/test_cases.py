@@ -70,6 +70,7 @@ def test_an_empty_row_between_cases_is_skipped_with_a_warning(tmp_path):
         (CLEAN.replace("None", "None,x"), "line 3: expected at most 3 cells"),
         (CLEAN + "d,<5", "line 5: expected 3 cells, got 2"),
         (CLEAN.replace("a,", '"a,'), "line 2: .*quote"),
+        (",id,wind\n0,a,<5\n", "line 1: a column has no name"),
         ("id,wind\n", "expected a case"),
         ("", "empty file"),
     ],

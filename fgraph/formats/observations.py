@@ -109,6 +109,8 @@ def _match(
             raise FgraphError(f"there are two columns called {name!r}")
         if place is not None:
             carried[kept.names[place]] = list(cells)
+        elif variable is None and name == "":
+            raise FgraphError("a column has no name; pandas adds one, unless index=False")
         elif variable is None:
             raise FgraphError(
                 f"{unknown_name('column', name, [*kept.exact, *variables.exact])} "

@@ -34,12 +34,14 @@ def read_sheet(data: bytes, known: Callable[[str], bool]) -> Sheet:
     line, header, separator = max(tries, key=lambda t: (sum(map(known, t[1])), len(t[1])))
     if not any(header):
         raise FormatError("expected a header of variable names, got an empty file", 1)
+    while not header[-1]:
+        header.pop()
     width, lines, rows, gaps, short = len(header), [], [], [], []
     for number, cells in _rows(text, separator, strict=True):
         if number <= line:
             continue
         if not "".join(cells).strip():
-            gaps += [number] * bool(cells)
+            gaps += [number] * bool(cells or width == 1)  # it may be meant as a case
             continue
         if len(cells) < width:
             short.append((number, len(cells)))
@@ -71,7 +73,7 @@ def _find_header(text: str, separator: str, known: Callable[[str], bool]) -> Row
     ]
     filled = [sum(map(bool, cells)) for _, cells in top]
     for (line, cells), count in zip(top, filled, strict=True):
-        names = [cell for cell in cells if known(cell)]
+        names = [cell for cell in cells if cell and known(cell)]
         if names and (count > 1 or max(filled) == 1):
             if not all(map(str.isdecimal, names)):
                 return line, cells

@@ -34,7 +34,9 @@ def naming(path: PathLike) -> Iterator[None]:
         yield
     except FgraphError as error:
         line = getattr(error, "line", None)
-        message = f"{path}{f', line {line}' if line else ''}: {error}"
+        text = str(error)  # which may quote a name as long as the file
+        text = text if len(text) < 600 else f"{text[:400]} ... {text[-150:]}"
+        message = f"{path}{f', line {line}' if line else ''}: {text}"
         raise (
             LimitError(message) if isinstance(error, LimitError) else FormatError(message, line)
         ) from None
@@ -43,7 +45,7 @@ def naming(path: PathLike) -> Iterator[None]:
 def store(path: PathLike, data: bytes) -> None:
     """Write a file whole, gzipped if its name ends in ``.gz``."""
     zipped = checked_path(path).lower().endswith(".gz")
-    write_whole(path, gzip.compress(data, compresslevel=3, mtime=0) if zipped else data)
+    write_whole(path, _compressed(data) if zipped else data)
 
 
 def suffix_of(path: PathLike) -> str:
@@ -65,6 +67,14 @@ def decode(data: bytes) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise FormatError("this is not UTF-8 text; save the file as UTF-8", line) from None
+
+
+def _compressed(data: bytes) -> bytes:
+    packed = io.BytesIO()
+    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=3, mtime=0) as file:
+        for start in range(0, len(data), _CHUNK):  # Ctrl-C waits for the running call
+            file.write(data[start : start + _CHUNK])
+    return packed.getvalue()
 
 
 def _contents(file: io.BufferedIOBase) -> bytes:

@@ -48,6 +48,7 @@ class _Scanner:
         self._skipped = data.count(b"\n", 0, len(data) - len(self._data))
         self._parser = parser = expat.ParserCreate()
         parser.buffer_text = True
+        parser.specified_attributes = True  # a DTD's default would be copied for every element
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text.append
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse_entity

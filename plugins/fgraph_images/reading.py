@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageStat, UnidentifiedImageError
 
 from fgraph import FgraphError
 
@@ -15,6 +15,15 @@ MAX_PIXELS = 150_000_000
 _FULL_SCALES = (1, 255, 4095, 65535)
 _OVERSHOOT = 0.25  # noise and resampling push values a little past their scale
 _LIGHT = 200  # artwork brighter than this would vanish on white
+_UPRIGHT = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def read_image(source: ImageSource) -> NDArray[np.uint8]:
@@ -35,21 +44,27 @@ def read_image(source: ImageSource) -> NDArray[np.uint8]:
         If the source is no image, or has more than `MAX_PIXELS` pixels.
     """
     if isinstance(source, Image.Image):
-        return _from_pillow(ImageOps.exif_transpose(source))
+        return _from_pillow(_upright(source))
     if not isinstance(source, str | os.PathLike):
         return _from_array(source)
     try:
         with Image.open(source) as image:
             _check_size(image.width, image.height)
-            ImageOps.exif_transpose(image, in_place=True)
-            return _from_pillow(image)
+            return _from_pillow(_upright(image))
     except UnidentifiedImageError:
         reason = "it is not an image in a known format"
     except Image.DecompressionBombError:
         reason = f"it has more pixels than the limit of {MAX_PIXELS:,}"
-    except (FgraphError, OSError, ValueError, SyntaxError, EOFError) as error:
-        reason = getattr(error, "strerror", None) or str(error)
+    except Exception as error:  # each decoder has its own ways to fail
+        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
     raise FgraphError(f"cannot read {source}: {reason}")
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    # Pillow's `exif_transpose` also rewrites the other tags, and fails on ones that cameras garble.
+    image.load()  # a TIFF file is turned as it loads, and loses the tag
+    turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
 
 
 def _check_size(width: int, height: int) -> None:

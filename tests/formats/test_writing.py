@@ -1,3 +1,4 @@
+import gzip
 import os
 
 import numpy as np
@@ -97,6 +98,15 @@ def test_potentials_weights_and_extreme_logs_are_written_as_tables(tmp_path, nam
 def test_an_empty_graph_can_be_saved(tmp_path, name):
     fg.save(fg.FactorGraph(), tmp_path / name)
     assert fg.load(tmp_path / name).n_variables == 0
+
+
+def test_a_large_file_is_compressed_piece_by_piece(tmp_path, monkeypatch):
+    monkeypatch.setattr("fgraph.formats.storage._CHUNK", 7)
+    for name in ("m.bif", "m.bif.gz"):
+        fg.save(garden(), tmp_path / name)
+    assert (
+        gzip.decompress((tmp_path / "m.bif.gz").read_bytes()) == (tmp_path / "m.bif").read_bytes()
+    )
 
 
 def test_a_network_stays_one_through_uai_with_its_tables_in_order(tmp_path):

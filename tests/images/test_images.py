@@ -26,13 +26,26 @@ def test_common_formats_give_the_same_pixels(tmp_path, name):
     assert np.array_equal(saved(tmp_path / name, Image.fromarray(RGB), lossless=True), RGB)
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tiff"])
-def test_exif_rotation_is_applied(tmp_path, name):
+def test_exif_rotation_is_applied(tmp_path, name, orientation):
     exif = Image.Exif()
-    exif[0x0112] = 6
+    exif[0x0112] = orientation
+    across = RGB.swapaxes(0, 1)
+    stored = [RGB, RGB[:, ::-1], RGB[::-1, ::-1], RGB[::-1]]
+    stored += [across, across[::-1], across[::-1, ::-1], across[:, ::-1]]
     best = {"quality": 100, "subsampling": 0} if name == "a.jpg" else {"lossless": True}
-    found = saved(tmp_path / name, Image.fromarray(np.rot90(RGB)), exif=exif, **best)
+    found = saved(tmp_path / name, Image.fromarray(stored[orientation - 1]), exif=exif, **best)
     np.testing.assert_allclose(found, RGB, atol=4)
+
+
+def test_a_garbled_tag_beside_the_orientation_does_no_harm(tmp_path):
+    tags = struct.pack("<HHHII", 2, 0x0112, 3, 1, 6) + struct.pack(
+        "<HHI4sI", 0x011A, 2, 3, b"72", 0
+    )
+    exif = b"Exif\0\0II*\0\x08\0\0\0" + tags  # the resolution is text, and should be a ratio
+    found = saved(tmp_path / "a.webp", Image.fromarray(np.rot90(RGB)), exif=exif, lossless=True)
+    assert np.array_equal(found, RGB)
 
 
 @pytest.mark.parametrize(("mode", "name"), [("P", "a.png"), ("CMYK", "a.tiff"), ("RGBA", "a.png")])
