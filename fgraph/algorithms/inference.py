@@ -15,7 +15,7 @@ from fgraph.algorithms.query import Query
 from fgraph.algorithms.result import Result, concatenate
 from fgraph.errors import ConvergenceWarning, FgraphError, ImpossibleEvidenceError, unknown_name
 from fgraph.model.evidence import parse_cases, parse_evidence, parse_likelihoods
-from fgraph.model.graph import FactorGraph
+from fgraph.model.graph import FactorGraph, require_graph
 from fgraph.progress import Progress
 
 _STATES_AT_ONCE = 2**22  # over the cases of a batch that are solved together
@@ -47,7 +47,7 @@ def infer(
     ImpossibleEvidenceError
         Where the method proves that the evidence has probability zero.
     """
-    method, task = _choose(graph, algorithm, task, options)
+    method, task = choose_method(graph, algorithm, task, options)
     variables, states = parse_evidence(graph.flat.variables, evidence)
     result = method.solve(Query.build(graph, task, variables, states[None]))
     if not result.possible:
@@ -83,7 +83,7 @@ def infer_batch(
         As for `infer`. A `time_limit` is for the whole batch.
     """
     started = time.monotonic()
-    method, task = _choose(graph, algorithm, task, options)
+    method, task = choose_method(graph, algorithm, task, options)
     model = graph.flat
     likely, logs = None, None
     if log_likelihood is not None:
@@ -125,12 +125,11 @@ def _share(method: Algorithm, started: float, some: slice, cases: int) -> Algori
     return dataclasses.replace(method, time_limit=left * share)
 
 
-def _choose(
+def choose_method(
     graph: FactorGraph, algorithm: Any, task: str | None, options: dict[str, Any]
 ) -> tuple[Algorithm, str]:
     """Return the algorithm with its options, and the task."""
-    if not isinstance(graph, FactorGraph):
-        raise FgraphError(f"expected a FactorGraph, got {graph!r:.60}")
+    require_graph(graph)
     if isinstance(algorithm, str):
         algorithm = registry.installed().get("algorithms", algorithm)
     is_class = isinstance(algorithm, type) and issubclass(algorithm, Algorithm)
