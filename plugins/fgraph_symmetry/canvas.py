@@ -62,6 +62,15 @@ def resize(image: np.ndarray, scale: float) -> np.ndarray:
     return cv2.resize(image, None, fx=fx, fy=fy, interpolation=method)
 
 
+def splat(
+    points: np.ndarray, weights: np.ndarray, shape: tuple[int, ...], sigma: float
+) -> np.ndarray:
+    """Return an image of `shape` with a Gaussian of each weight at each point x + iy."""
+    bins = [np.arange(side + 1) - 0.5 for side in shape]
+    sums, _ = np.histogramdd((points.imag, points.real), bins, weights=weights)
+    return cv2.GaussianBlur(sums.astype(np.float32), (0, 0), sigma)
+
+
 def _content(image: np.ndarray) -> np.ndarray:
     """Mark what is not the padding of a turned or letterboxed photograph.
 
@@ -70,9 +79,11 @@ def _content(image: np.ndarray) -> np.ndarray:
     everything = np.ones(image.shape[:2], np.uint8)
     size = np.array(image.shape[1::-1])
     colour = np.median(image[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0)
-    points = cv2.findNonZero(~cv2.inRange(image, colour - _FLAT, colour + _FLAT))
-    if points is None:
+    other = ~cv2.inRange(image, colour - _FLAT, colour + _FLAT)
+    outlines, _ = cv2.findContours(other, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines:
         return everything
+    points = np.concatenate(outlines)
     corners = cv2.approxPolyDP(cv2.convexHull(points), 2, closed=True).reshape(-1, 2)
     sides = np.roll(corners, -1, axis=0) - corners
     middles = corners + sides / 2

@@ -97,14 +97,11 @@ def _place(entry: Mapping[str, Any]) -> str:
 
     if "axis" in entry:
         return "axis from ({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*entry["axis"])
+    if "centre" in entry:
+        return "by {:.0f} degrees about ({:.0f}, {:.0f})".format(entry["angle"], *entry["centre"])
     centre = np.mean(entry["points"], axis=0)
     mate = np.dot(entry["matrix"], [*centre, 1])
-    text = "({:.0f}, {:.0f}) goes to ({:.0f}, {:.0f})".format(*centre, *mate)
-    if "centre" in entry:
-        text += ", by {:.0f} degrees about ({:.0f}, {:.0f})".format(
-            entry["angle"], *entry["centre"]
-        )
-    return text
+    return "({:.0f}, {:.0f}) goes to ({:.0f}, {:.0f})".format(*centre, *mate)
 
 
 def _add_demo_arguments(parser: ArgumentParser) -> None:

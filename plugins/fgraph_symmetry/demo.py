@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 
 from fgraph_symmetry.photo import PhotoModel
-from fgraph_symmetry.pictures import draw_symmetries
+from fgraph_symmetry.pictures import caption, draw_beliefs, draw_panel, tile
 from fgraph_symmetry.symmetry import Symmetry
 
 _SHAPE = (420, 640)
+_QUERY = (546, 163)
 _CIRCLE = np.exp(2j * np.pi * np.arange(48) / 48)
 _INK, _CREAM, _RED = (35, 30, 50), (255, 246, 225), (215, 55, 60)
 _ORANGE, _GOLD, _TEAL = (240, 135, 35), (250, 205, 70), (20, 130, 130)
@@ -20,8 +21,11 @@ Figure = list[tuple[Any, tuple[int, int, int]]]  # outlines, as x + iy, and thei
 def demonstrate(**options: Any) -> tuple[list[Symmetry], np.ndarray]:
     """Return the scene's symmetries and a picture of them; `options` are for inference."""
     model = PhotoModel(draw_scene())
-    found = model.extract(model.infer(**options))
-    return found, draw_symmetries(model.image, found)
+    result = model.infer(**options)
+    found = model.extract(result)
+    panels = [draw_panel(model.image, item, rank) for rank, item in enumerate(found[:3], 1)]
+    beliefs = draw_beliefs(model.image, model.belief_map(result, _QUERY), _QUERY, gamma=2)
+    return found, tile([*panels, caption(beliefs, "beliefs: the ringed point's mates", _CREAM)])
 
 
 def draw_scene() -> np.ndarray:

@@ -15,6 +15,7 @@ import fgraph as fg
 
 PART = 12  # numbers in each of a descriptor's four parts
 BLOCK = 2  # at most one edgel to a square of this side
+MARGIN = 2  # empty blocks around the grid, so that a search near its rim needs no checks
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 # One quadrant of the sampling pattern, as (u, v) in pixels.
@@ -30,7 +31,7 @@ class Edgels(NamedTuple):
     normal: np.ndarray  # (n, 2), of unit length and either sign
     contrast: np.ndarray  # (n,), 1 for the strongest edges
     code: np.ndarray  # (n, 4 * PART), of unit length
-    grid: np.ndarray  # the edgel in each block, or -1
+    grid: np.ndarray  # the edgel in each block, or -1, with a margin
 
 
 def find_edgels(lab: np.ndarray, inside: np.ndarray) -> Edgels:
@@ -61,7 +62,7 @@ def find_edgels(lab: np.ndarray, inside: np.ndarray) -> Edgels:
     shape = [gx[..., 0] * gain, gy[..., 0] * gain, cos2 * direction, sin2 * direction]
     fields = cv2.merge([*shape, magnitude * gain, lab * (_COLOUR_WEIGHTS / spread)])
     code = _compress(_sample(_blur(fields, 2.2), position, normal))
-    return Edgels(position, normal, contrast, code, grid)
+    return Edgels(position, normal, contrast, code, np.pad(grid, MARGIN, constant_values=-1))
 
 
 def _blur(image: np.ndarray, sigma: float) -> np.ndarray:

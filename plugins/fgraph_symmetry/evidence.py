@@ -1,5 +1,6 @@
 """What a photograph says of each node's mate, over three scales."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import cv2
@@ -11,13 +12,14 @@ from scipy.spatial import KDTree
 import fgraph as fg
 from fgraph_symmetry import matching
 from fgraph_symmetry.canvas import Canvas, make_canvas, resize
-from fgraph_symmetry.edgels import BLOCK, PART, find_edgels
+from fgraph_symmetry.edgels import BLOCK, MARGIN, PART, find_edgels
 from fgraph_symmetry.motions import Motions
 
 # For each scale, its pixel in working pixels, and the spacing of its nodes in its own pixels.
 _SCALES = ((1, 8), (2, 6), (4, 4))
 _CELL = 12  # a node has at most one candidate place in a square of this side
-_NEIGHBOURS = 8
+_NEIGHBOURS = 8  # of a node, when regions are grown
+_PEERS, _PARENTS = 3, 2  # a node's factors: to nodes of its own scale, and of the next
 
 
 class _Scale:
@@ -29,8 +31,7 @@ class _Scale:
         self.unit, self.edgels = unit, find_edgels(lab, inside)
         order = np.argsort(-self.edgels.contrast, kind="stable")
         self.nodes = order[np.unique(self._squares(spacing)[order], return_index=True)[1]]
-        cells, self.cell = np.unique(self._squares(_CELL), return_inverse=True)
-        self.cells = len(cells)
+        self.cell = np.unique(self._squares(_CELL), return_inverse=True)[1]
         # Every place and direction that a mate could have, mirrored or not.
         self.volume = 4 * np.pi * np.count_nonzero(inside)
 
@@ -40,7 +41,7 @@ class _Scale:
         self.links = np.stack([node, near[node, rank + 1], rank], axis=1)
 
     def _squares(self, side: int) -> np.ndarray:
-        rows, columns = np.nonzero(self.edgels.grid >= 0)
+        rows, columns = np.nonzero(self.edgels.grid[MARGIN:, MARGIN:] >= 0)
         return BLOCK * rows // side * self.edgels.grid.shape[1] + BLOCK * columns // side
 
     def enlarge(self, points: np.ndarray) -> np.ndarray:
@@ -49,12 +50,11 @@ class _Scale:
     def match(self, start: int) -> tuple[np.ndarray, ...]:
         """Return totals, likelihoods, mates, turns and mirrors for one run of the nodes."""
         nodes, edgels = self.nodes[start : start + matching.LANES], self.edgels
-        total, best, owner = matching.scan(edgels, nodes, self.cell, self.cells)
-        mate, likelihood, pose = matching.shortlist(edgels, nodes, best, owner)
+        total, mate, likelihood, pose = matching.match(edgels, nodes, self.cell)
         mirrored, here = pose > 1, as_complex(edgels.normal[nodes, None])
         turn = as_complex(edgels.normal[mate]) * np.where(mirrored, here, here.conj())
         mates = as_complex(self.enlarge(edgels.position[mate]))
-        return total[: len(nodes)], likelihood, mates, np.where(pose & 1, -turn, turn), mirrored
+        return total, likelihood, mates, np.where(pose & 1, -turn, turn), mirrored
 
 
 class Evidence:
@@ -71,9 +71,9 @@ class Evidence:
     probability : (nodes, candidates)
         That a candidate is the mate, on the node's own evidence, if there is a mate.
     edges : (edges, 2)
-        Each node with its four nearest, at its own scale.
+        Each node with its nearest, at its own scale and the next.
     adjacency : sparse (nodes, nodes)
-        Each node with its eight nearest.
+        Each node with its eight nearest, at its own scale.
     weight : (nodes,)
         How much a node counts. Faint ones count less, and so do those that repeat a neighbour.
     """
@@ -105,9 +105,17 @@ class Evidence:
         offsets = zip(scales, self._starts, strict=False)
         links = np.concatenate([scale.links + np.array([at, at, 0]) for scale, at in offsets])
         self.adjacency = adjacency(links[:, :2], len(unit))
-        close = sparse.triu(adjacency(links[links[:, 2] < 4, :2], len(unit)))
+        pairs = np.concatenate([links[links[:, 2] < _PEERS, :2], *self._parents()])
+        close = sparse.triu(adjacency(pairs, len(unit)))
         self.edges = np.stack([close.row, close.col], axis=1).astype(np.int64)
         self.weight = contrast / (1 + self._repetition(code))
+
+    def _parents(self) -> Iterator[np.ndarray]:
+        """Yield pairs of a node and a near one of the next scale, whose evidence is independent."""
+        for fine, coarse, end in zip(*(self._starts[k:] for k in range(3)), strict=False):
+            _, near = KDTree(self.position[coarse:end]).query(self.position[fine:coarse], _PARENTS)
+            node, rank = np.nonzero(near < end - coarse)
+            yield np.stack([fine + node, coarse + near[node, rank]], axis=1)
 
     def _repetition(self, code: np.ndarray) -> np.ndarray:
         """Count the neighbours that show what each node shows, as along a straight edge."""
@@ -124,9 +132,9 @@ class Evidence:
         The ratio averages 1 over transformations drawn at random, whatever the image. It is
         negative where the node cannot tell. `slide` moves each node first, in its own pixels.
         """
-        out = np.empty((len(self.position), 3))
+        out = np.empty((len(self.position), 3), np.float32)
         for scale, start, stop in zip(self._scales, self._starts, self._starts[1:], strict=False):
-            local = matrix.copy()
+            local = matrix.astype(np.float32)
             origin = (scale.unit - 1) / 2
             local[:, 2] = (matrix @ (origin, origin, 1) - origin) / scale.unit
             local[:, 2] += matrix[:, :2] @ slide

@@ -1,5 +1,7 @@
 """Affine transformations as 2×3 matrices: apply, combine and fit them."""
 
+from itertools import accumulate
+
 import numpy as np
 
 IDENTITY = np.eye(2, 3)
@@ -26,9 +28,20 @@ def invert(matrix: np.ndarray) -> np.ndarray:
     return np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]]) / determinant(matrix)
 
 
+def powers(matrix: np.ndarray, highest: int) -> np.ndarray:
+    """Return `matrix` and its inverse, each done from once to `highest` times, as (n, 2, 3)."""
+    runs = [accumulate([step] * highest, compose) for step in (matrix, invert(matrix))]
+    return np.array([power for run in runs for power in run])
+
+
 def determinant(matrix: np.ndarray) -> float:
     """Return the change of area, which is negative for a mirror."""
     return float(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0])
+
+
+def is_rigid(matrix: np.ndarray) -> bool:
+    """Return whether `matrix` changes no length by more than 3%."""
+    return bool(abs(np.linalg.svdvals(matrix[:, :2]) - 1).max() < 0.03)
 
 
 def turn(matrix: np.ndarray) -> complex:

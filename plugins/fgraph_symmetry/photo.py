@@ -1,6 +1,6 @@
 """The model for photographs: a few candidate motions for each node, and "no match".
 
-    φ(candidate) = the probability that it is the node's mate      φ(no match) = 0.02
+    φ(candidate) = the probability that it is the node's mate      φ(no match) = 0.01
     ψ(a, b)      = 1 + 30 · exp(−disagreement of the motions)      ψ(a, no match) = 1
 
 Like the thesis's (4.3), ψ has a floor, so regions can end. Unlike it, ψ compares whole motions,
@@ -9,16 +9,16 @@ so the grid cannot fold, and there is no identity label to swamp the rest.
 
 from typing import ClassVar
 
-import cv2
 import numpy as np
 
 import fgraph as fg
 from fgraph_images import ImageSource
+from fgraph_symmetry.canvas import splat
 from fgraph_symmetry.model import Model
 from fgraph_symmetry.motions import log_compatibility
 from fgraph_symmetry.seeds import Peaks
 
-_NO_MATCH = 0.02
+_NO_MATCH = 0.01
 _REWARD = 30.0
 _ASKED = 12  # nodes that answer for a query point
 
@@ -69,7 +69,5 @@ class PhotoModel(Model):
         mates = (motions.mate[asked] + motions.turn[asked] * step).ravel()
 
         zoom = shape[1] / self.image.shape[1]
-        points = (canvas.to_image(np.stack([mates.real, mates.imag])) + 0.5) * zoom
-        limits = [(0, side) for side in shape]
-        votes = np.histogram2d(*points[::-1], shape, limits, weights=beliefs[:, :-1].ravel())[0]
-        return cv2.GaussianBlur(votes.astype(np.float32), (0, 0), 2.5 * zoom / canvas.scale)
+        points = (mates + (0.5 + 0.5j)) * zoom / canvas.scale - (0.5 + 0.5j)
+        return splat(points, beliefs[:, :-1].ravel(), shape, 3 * zoom / canvas.scale)

@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 
 from fgraph_images import ImageSource, read_image
-from fgraph_symmetry.canvas import AREA, resize
+from fgraph_symmetry.canvas import AREA, resize, splat
 from fgraph_symmetry.options import require_number
 from fgraph_symmetry.symmetry import Symmetry
+
+Colour = tuple[int, int, int]
 
 _SIDES = (640, 1600)  # a picture's longer side is brought within these
 _SHOWN = 6
@@ -30,19 +32,11 @@ def draw_symmetries(image: ImageSource, symmetries: Sequence[Symmetry]) -> np.nd
     """
     pixels = read_image(image)
     shown = symmetries[:_SHOWN]
-    columns = len(shown) if len(shown) <= 3 else (len(shown) + 1) // 2
     side = max(pixels.shape[:2])
-    scale = np.clip(side, _SIDES[0], max(_SIDES[0], _SIDES[1] // max(columns, 1))) / side
+    scale = np.clip(side, _SIDES[0], max(_SIDES[0], _SIDES[1] // _columns(len(shown)))) / side
     photo = resize(pixels, scale)
-    panels = [
-        _panel(photo, scale, symmetry, rank, _COLOURS[rank - 1])
-        for rank, symmetry in enumerate(shown, 1)
-    ]
-    if len(panels) <= 1:
-        return panels[0] if panels else photo
-    panels += [np.full_like(photo, 255)] * (-len(panels) % columns)
-    panels = [np.pad(panel, [(2, 2), (2, 2), (0, 0)], constant_values=255) for panel in panels]
-    return np.vstack([np.hstack(panels[i : i + columns]) for i in range(0, len(panels), columns)])
+    panels = [draw_panel(photo, item, rank, scale) for rank, item in enumerate(shown, 1)]
+    return tile(panels or [photo])
 
 
 def draw_beliefs(
@@ -69,62 +63,95 @@ def draw_beliefs(
     blue = cv2.resize(saturation.astype(np.float32), grey.shape[1::-1])[..., None].clip(0, 1)
     picture = ((1 - blue) * (165 + grey * 0.353) + blue * (0, 0, 255)).astype(np.uint8)
     if query is not None:
-        cv2.circle(
-            picture, _pixel(np.add(query, 0.5) * scale - 0.5), 7, (230, 0, 0), 2, cv2.LINE_AA
-        )
+        x, y = (round((value + 0.5) * scale - 0.5) for value in query)
+        cv2.circle(picture, (x, y), 7, (230, 0, 0), 2, cv2.LINE_AA)
     return picture
 
 
-def _panel(
-    photo: np.ndarray, scale: float, symmetry: Symmetry, rank: int, colour: tuple[int, int, int]
-) -> np.ndarray:
-    points, mates = ((p + 0.5) * scale - 0.5 for p in (symmetry.points, symmetry.mates))
+def caption(panel: np.ndarray, text: str, colour: Colour) -> np.ndarray:
+    """Write `text` in the corner of a picture, and return the picture."""
+    (length, _), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.6, 1)
+    panel[:28, : length + 14] = 0
+    return cv2.putText(panel, text, (7, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.6, colour, 1, cv2.LINE_AA)
+
+
+def tile(panels: list[np.ndarray]) -> np.ndarray:
+    """Lay out pictures of one size in one or two rows."""
+    columns = _columns(len(panels))
+    panels = panels + [np.full_like(panels[0], 255)] * (-len(panels) % columns)
+    panels = [np.pad(panel, [(2, 2), (2, 2), (0, 0)], constant_values=255) for panel in panels]
+    rows = [np.hstack(panels[i : i + columns]) for i in range(0, len(panels), columns)]
+    return np.vstack(rows)[2:-2, 2:-2]
+
+
+def draw_panel(photo: np.ndarray, symmetry: Symmetry, rank: int, scale: float = 1) -> np.ndarray:
+    """Return one symmetry drawn on a `photo` that has been enlarged by `scale`."""
+
+    def place(points: np.ndarray) -> np.ndarray:
+        return ((points + 0.5) * scale - 0.5) @ [1, 1j]
+
+    colour, points, mates = (
+        _COLOURS[(rank - 1) % _SHOWN],
+        *map(place, (symmetry.points, symmetry.mates)),
+    )
     region = _region(photo.shape[:2], np.concatenate([points, mates]))
     panel = np.where(region[..., None] > 0, photo, photo // 3 + 20)
     outline, _ = cv2.findContours(region, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(panel, outline, -1, colour, 1, cv2.LINE_AA)
-    middle = np.linalg.norm(points - np.median(points, axis=0), axis=1).argmin()
-    start, end = points[middle], mates[middle]
-    for ink, width in (((0, 0, 0), 6), (colour, 3)):
-        if symmetry.axis is not None:
-            first, last = map(_pixel, (symmetry.axis.reshape(2, 2) + 0.5) * scale - 0.5)
-            cv2.line(panel, first, last, ink, width, cv2.LINE_AA)
-            continue
-        path = _path(symmetry, start, end, scale, max(photo.shape))
-        cv2.polylines(panel, [path.round().astype(np.int32)], False, ink, width, cv2.LINE_AA)
-        heading = (path[-1] - path[-2]) / np.linalg.norm(path[-1] - path[-2])
-        cv2.arrowedLine(
-            panel, _pixel(end - 10 * heading), _pixel(end), ink, width, cv2.LINE_AA, tipLength=1
-        )
-    angle = f" by {abs(symmetry.angle):.0f} degrees" * (symmetry.kind == "rotation")
-    caption = f"{rank}. {symmetry.kind}{angle}, score {symmetry.score:.0f}"
-    (length, _), _ = cv2.getTextSize(caption, cv2.FONT_HERSHEY_SIMPLEX, 0.6, 1)
-    panel[:28, : length + 14] = 0
-    cv2.putText(panel, caption, (7, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.6, colour, 1, cv2.LINE_AA)
-    return panel
+
+    text = f"{rank}. {symmetry.kind}"
+    if symmetry.axis is not None:
+        lines = [place(symmetry.axis.reshape(2, 2))]
+    elif symmetry.centre is not None:
+        lines = _turn(points, mates, place(symmetry.centre), max(photo.shape))
+        text += f" by {abs(symmetry.angle):.0f} degrees"
+    else:
+        lines = _steps(points, mates)
+    corners = [(16 * np.stack([z.real, z.imag], axis=1)).round().astype(np.int32) for z in lines]
+    for ink, width in (((0, 0, 0), 5), (colour, 2)):
+        cv2.polylines(panel, corners, False, ink, width, cv2.LINE_AA, 4)
+    return caption(panel, f"{text}, score {symmetry.score:.0f}", colour)
+
+
+def _columns(panels: int) -> int:
+    return max(panels, 1) if panels <= 3 else (panels + 1) // 2
 
 
 def _region(shape: tuple[int, ...], points: np.ndarray) -> np.ndarray:
-    """Return a mask of where points lie thickly enough, with small gaps closed."""
-    reach = 7 * np.sqrt(shape[0] * shape[1] / AREA)
-    limits = [(-0.5, side - 0.5) for side in shape]
-    counts = np.histogram2d(points[:, 1], points[:, 0], shape, limits)[0].astype(np.float32)
-    density = cv2.GaussianBlur(counts, (0, 0), reach)
-    return (density > 0.8 / (2 * np.pi * reach**2)).astype(np.uint8)
+    """Return a mask of where points lie thickly enough, with small holes filled."""
+    reach = 8 * np.sqrt(shape[0] * shape[1] / AREA)
+    density = splat(points, np.ones(len(points)), shape, reach)
+    region = (density > 0.9 / (2 * np.pi * reach**2)).astype(np.uint8)
+    # Only edges vouch for a region, so a plain surface inside it leaves a hole.
+    _, gaps, sizes, _ = cv2.connectedComponentsWithStats(1 - region)
+    return region | (sizes[:, cv2.CC_STAT_AREA] < 0.1 * region.sum())[gaps]
 
 
-def _path(
-    symmetry: Symmetry, start: np.ndarray, end: np.ndarray, scale: float, size: int
-) -> np.ndarray:
-    """Return the way from a point to its mate: an arc, if it turns about a centre among them."""
-    if symmetry.centre is not None:
-        centre = complex(*((symmetry.centre + 0.5) * scale - 0.5))
-        first, last = complex(*start) - centre, complex(*end) - centre
-        if 0 < abs(first) < size / 4:
-            arc = centre + first * (last / first) ** np.linspace(0, 1, 32)
-            return np.stack([arc.real, arc.imag], axis=1)
-    return np.array([start, end])
+def _steps(points: np.ndarray, mates: np.ndarray) -> list[np.ndarray]:
+    """Return arrows from a few points, well apart, to their mates."""
+    lines: list[np.ndarray] = []
+    spacing = max(1.3 * abs(mates - points).mean(), 70)
+    crowd = (abs(points[:, None] - points) < spacing / 2).sum(axis=1)
+    free = crowd >= crowd.max() / 2
+    while free.any():
+        best = (crowd * free).argmax()
+        lines += _arrow(np.array([points[best], mates[best]]))
+        free &= abs(points - points[best]) > spacing
+    return lines
 
 
-def _pixel(point: np.ndarray) -> tuple[int, int]:
-    return round(float(point[0])), round(float(point[1]))
+def _turn(points: np.ndarray, mates: np.ndarray, centre: complex, size: int) -> list[np.ndarray]:
+    """Return an arc from a point to its mate, and a ring at the centre, unless that is far."""
+    radii = abs(points - centre)
+    best = abs(radii - min(np.quantile(radii, 0.7), size / 4)).argmin()
+    first, last = points[best] - centre, mates[best] - centre
+    if not 0 < abs(first) < size / 3:
+        return _steps(points, mates)
+    arc = centre + first * (last / first) ** np.linspace(0, 1, 48)
+    return [*_arrow(arc), centre + 3 * np.exp(2j * np.pi * np.linspace(0, 1, 12))]
+
+
+def _arrow(path: np.ndarray) -> list[np.ndarray]:
+    length = min(0.35 * abs(np.diff(path)).sum(), 12)
+    barbs = length * np.exp(1j * (np.angle(path[-2] - path[-1]) + np.array([0.5, -0.5])))
+    return [path, path[-1] + np.array([barbs[0], 0, barbs[1]])]

@@ -1,4 +1,4 @@
-"""What this plug-in offers to fgraph. Each name stands for an import that waits until it is used."""
+"""What this plug-in offers to fgraph. Each import waits until its name is used."""
 
 import fgraph as fg
 

@@ -11,7 +11,7 @@ from fgraph_symmetry.motions import Motions, grow_regions
 
 PEAKS = 3  # of each node's beliefs
 _REGIONS = 300  # the best are pooled
-_SEEDS = 24  # the best pools are tried
+_SEEDS = 16  # the best pools are tried
 _TURN_WEIGHT = 50  # a peak's own turn counts as much as its place 7 pixels from the centre
 
 

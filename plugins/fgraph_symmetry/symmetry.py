@@ -1,17 +1,14 @@
 """A symmetry as users get it: classified, and in the photograph's own pixels."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from fgraph_symmetry import geometry
-from fgraph_symmetry.verification import Hypothesis
-
-Kind = Literal["translation", "rotation", "reflection", "glide"]
+from fgraph_symmetry.verification import Hypothesis, Kind
 
 _FAINT = 0.5  # nats; points that add less are not listed
-_STRAIGHT = np.radians(7)  # perspective turns a translation by up to about this
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,19 +70,9 @@ class Symmetry:
         return f"<{self.kind}: score {self.score:.0f}, {len(self.points)} points>"
 
 
-def classify(found: Hypothesis) -> Kind:
-    """Return the kind of rigid motion that a hypothesis is nearest to."""
-    if found.mirrored:
-        return "reflection" if found.is_own_inverse else "glide"
-    steps = found.targets - found.points
-    parallel = np.hypot(*found.mean(steps)) > 0.9 * found.mean(np.hypot(*steps.T))
-    straight = abs(np.angle(geometry.turn(found.matrix))) < _STRAIGHT
-    return "translation" if parallel and straight else "rotation"
-
-
 def to_symmetry(found: Hypothesis) -> Symmetry:
     """Return a hypothesis in the photograph's pixels."""
-    canvas, kind = found.evidence.canvas, classify(found)
+    canvas, kind = found.evidence.canvas, found.kind
     matrix = found.matrix.copy()
     matrix[:, 2] = canvas.to_image(geometry.apply(matrix, canvas.from_image(np.zeros(2))))
     axis = canvas.to_image(_axis(found)).ravel() if kind == "reflection" else None
@@ -100,10 +87,9 @@ def _axis(found: Hypothesis) -> np.ndarray:
     along = np.linalg.svd(found.matrix[:, :2] + np.eye(2))[0][:, 0]
     middles = (found.points + found.targets) / 2
     centre = found.mean(middles)
-    ends = np.quantile(
-        (middles - centre) @ along,
-        [0.01, 0.99],
-        weights=found.support[found.nodes],
-        method="inverted_cdf",
-    )
+    # Points near the axis count most, or swept wings would draw it out beyond the body.
+    gaps = geometry.distances(found.points, middles)
+    weights = found.support[found.nodes] / (1 + (gaps / found.mean(gaps)) ** 2) ** 3
+    places = (middles - centre) @ along
+    ends = np.quantile(places, [0.007, 0.993], weights=weights, method="inverted_cdf")
     return centre + ends[:, None] * along

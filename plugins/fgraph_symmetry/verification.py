@@ -2,18 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
+import cv2
 import numpy as np
 
 import fgraph as fg
 from fgraph_symmetry import geometry
 from fgraph_symmetry.evidence import Evidence, as_complex
 
+Kind = Literal["translation", "rotation", "reflection", "glide"]
+
+_STRAIGHT = np.radians(7)  # perspective turns a translation by up to about this
 _VISIBLE = 0.7  # the share of a region's nodes that find their mates
 _RENT = 1.0  # nats that each node pays to belong to a region
 _ENTRY = 15.0  # nats that each further piece of a region pays, since it could have been anywhere
 _MINOR = 0.12  # a piece worth less than this share of the best is left out of the region
 _SURE = 6.0  # nats of a match that places its mate within a pixel
+_CELL = 4  # pixels; a region reaches three such cells from its points
 _SLIDE = 8.0  # pixels, at a node's scale
 
 
@@ -29,6 +35,8 @@ class Hypothesis:
         The nats that each node adds; 0 outside the region.
     score : float
         The region's log likelihood ratio against chance.
+    side : (nodes,) bool, optional
+        The only nodes that are asked.
     """
 
     evidence: Evidence
@@ -37,6 +45,7 @@ class Hypothesis:
     mates: np.ndarray
     support: np.ndarray
     score: float
+    side: np.ndarray | None = None
 
     @cached_property
     def nodes(self) -> np.ndarray:
@@ -53,7 +62,17 @@ class Hypothesis:
         """Where it sends them."""
         return geometry.apply(self.matrix, self.points)
 
-    @property
+    @cached_property
+    def shift(self) -> np.ndarray:
+        """The mean step from them to there."""
+        return self.mean(self.targets - self.points)
+
+    @cached_property
+    def travel(self) -> float:
+        """The mean length of those steps."""
+        return float(self.mean(geometry.distances(self.targets, self.points)))
+
+    @cached_property
     def mirrored(self) -> bool:
         return geometry.determinant(self.matrix) < 0
 
@@ -61,12 +80,53 @@ class Hypothesis:
     def is_own_inverse(self) -> bool:
         """Whether it swaps points with their mates, as a reflection or a half turn does."""
         back = geometry.distances(geometry.apply(self.matrix, self.targets), self.points)
-        return self.mean(back) < 0.2 * self.mean(geometry.distances(self.targets, self.points)) + 4
+        return bool(self.mean(back) < 0.2 * self.travel + 4)
+
+    @cached_property
+    def kind(self) -> Kind:
+        """The kind of rigid motion that it is nearest to."""
+        if self.mirrored:
+            return "reflection" if self.is_own_inverse else "glide"
+        parallel = np.hypot(*self.shift) > 0.9 * self.travel
+        straight = abs(np.angle(geometry.turn(self.matrix))) < _STRAIGHT
+        return "translation" if parallel and straight else "rotation"
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Average values at `nodes` by their support."""
         weights = self.support[self.nodes]
         return weights @ values / max(weights.sum(), 1e-300)
+
+    def agrees(self, matrices: np.ndarray) -> bool:
+        """Return whether some of the (n, 2, 3) `matrices` send much of its region where it does."""
+        some = slice(None, None, 1 + len(self.nodes) // 64)
+        points, targets = self.points[some], self.targets[some]
+        matrices = matrices[(np.linalg.det(matrices[..., :2]) < 0) == self.mirrored]
+        elsewhere = points @ matrices[..., :2].mT + matrices[:, None, :, 2]
+        slack = 4 + 0.04 * geometry.distances(points, targets)
+        agreed = (geometry.distances(elsewhere, targets) < slack).any(axis=0)
+        weights = self.support[self.nodes[some]]
+        return bool(weights @ agreed >= 0.4 * weights.sum())
+
+    def lies_in(self, other: "Hypothesis") -> bool:
+        """Return whether most of its points are in the region of `other`, or that region's mate."""
+        inside = other.holds(self.points) | other.holds(self.points, mate=True)
+        return bool(self.mean(inside) > 0.5)
+
+    def holds(self, places: np.ndarray, mate: bool = False) -> np.ndarray:
+        """Return which of the (n, 2) `places` are in its region, or in the region's `mate`."""
+        if mate:
+            places = geometry.apply(geometry.invert(self.matrix), places)
+        return self._mask[self._cells(places)] > 0
+
+    @cached_property
+    def _mask(self) -> np.ndarray:
+        mask = np.zeros([side // _CELL + 1 for side in self.evidence.canvas.inside.shape], np.uint8)
+        mask[self._cells(self.points)] = 1
+        return cv2.dilate(mask, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7)))
+
+    def _cells(self, places: np.ndarray) -> tuple[np.ndarray, ...]:
+        last = np.subtract(self.evidence.canvas.inside.shape, 1)
+        return tuple(places[:, ::-1].clip(0, last).astype(int).T // _CELL)
 
     def refined(self, steps: int) -> "Hypothesis":
         """Fit it to the mates that it finds, and look again, for as long as that helps."""
@@ -81,10 +141,29 @@ class Hypothesis:
             )
             if not 0.4 < geometry.determinant(matrix) * (-1 if self.mirrored else 1) < 2.5:
                 break
-            previous, best = best, propose(evidence, matrix)
+            previous, best = best, propose(evidence, matrix, self.side)
             if best.score < 1.005 * previous.score:
                 return best if best.score > 0.97 * previous.score else previous
         return best
+
+    def one_way(self) -> "Hypothesis":
+        """Return the fit to one side of a swap, if two separate copies only nearly swap.
+
+        Each copy then lies close to the other's mate, and a fit to both suits neither.
+        """
+        if not self.is_own_inverse:
+            return self
+        steps = as_complex(self.targets - self.points)
+        across = np.sqrt(self.mean(steps**2))
+        if self.mean(abs((steps / across).real) < 0.25) > 0.1:  # one object, astride its axis
+            return self
+        centre = self.mean(as_complex(self.points + self.targets)) / 2
+        side = ((self.evidence.motions.node - centre) * across.conjugate()).real > 0
+        both = propose(self.evidence, self.matrix, side)
+        alone = both.refined(6)
+        return (
+            alone if alone.score > 1.05 * both.score and geometry.is_rigid(alone.matrix) else self
+        )
 
     def controlled(self) -> "Hypothesis":
         """Keep only the evidence that is lost when the transformation slides a little.
@@ -93,7 +172,7 @@ class Hypothesis:
         ratio is divided by what it would have been a few pixels along the region's main edge
         direction. A reflection can only slide across its axis.
         """
-        evidence, reflection = self.evidence, self.mirrored and self.is_own_inverse
+        evidence, reflection = self.evidence, self.kind == "reflection"
         normals = as_complex(evidence.normal[self.nodes])
         doubled = geometry.turn(self.matrix) if reflection else self.mean(normals**2)
         normal = np.angle(doubled) / 2
@@ -106,16 +185,18 @@ class Hypothesis:
             across = (moves / as_complex(evidence.normal)).real
             ratio[(abs(moves) < 3 * _SLIDE) & (abs(across) < _SLIDE / 2)] = -1
         support, score = _region(evidence, ratio)
-        if self.is_own_inverse:  # a swap meets each pair of mates twice
+        if self.is_own_inverse and self.side is None:  # a swap meets each pair of mates twice
             score /= 2
         enough = np.count_nonzero(support) >= 3
         return replace(self, score=score, support=support if enough else self.support)
 
 
-def propose(evidence: Evidence, matrix: np.ndarray) -> Hypothesis:
+def propose(evidence: Evidence, matrix: np.ndarray, side: np.ndarray | None = None) -> Hypothesis:
     """Return the hypothesis that the photograph has this 2×3 transformation somewhere."""
     ratio, mates = evidence.test(matrix)
-    return Hypothesis(evidence, matrix, ratio, mates, *_region(evidence, ratio))
+    if side is not None:
+        ratio[~side] = 0
+    return Hypothesis(evidence, matrix, ratio, mates, *_region(evidence, ratio), side)
 
 
 def _region(evidence: Evidence, ratio: np.ndarray) -> tuple[np.ndarray, float]:
