@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,11 +14,13 @@ from fgraph.algorithms.result import JointMarginals
 from fgraph.elimination.budget import Budget
 from fgraph.elimination.exact import eliminate, require_route
 from fgraph.elimination.planner import Planner
+from fgraph.errors import LimitError
 from fgraph.model.arrays import Floats, Ints, offsets
 from fgraph.model.flat import FlatModel
 from fgraph.model.lookup import find_factors
 
 _MOST_KEPT = 2**23  # entries of all factors' marginals
+_LEEWAY = 0.5  # seconds that probes may add to a case, before they are taken fewer at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class ExactJoints:
     model: FlatModel
     log_unaries: Floats
     memory_limit: float | None
+    effort: float = 0.0  # of the elimination that gave the single marginals
     of_factors: JointMarginals | None = None
     _kept: list[Floats] = field(default_factory=list)
 
@@ -65,13 +69,37 @@ class ExactJoints:
     def _probe(self, scopes: Sequence[Ints]) -> Floats:
         """Return the marginals over all the scopes, end to end, for each case."""
         cases, sizes = len(self.log_unaries), self.model.sizes
-        entries = sum(len(some) * math.prod(sizes[some[0]].tolist()) for some in scopes)
-        limits.require_memory("these marginals", 8 * (2 * cases + 3) * entries, self.memory_limit)
+        lengths = np.repeat([math.prod(sizes[s[0]].tolist()) for s in scopes], [*map(len, scopes)])
+        needed = 8 * (2 * cases + 3) * sum(lengths.tolist())
+        limits.require_memory("these marginals", needed, self.memory_limit)
+        joints, firsts = np.zeros((cases, lengths.sum())), offsets([*map(len, scopes)])
+        waiting = [np.arange(len(lengths))]
+        while waiting:
+            chosen = np.zeros(len(lengths), bool)
+            chosen[taken := waiting.pop()] = True
+            some = [s[chosen[first:][: len(s)]] for s, first in zip(scopes, firsts, strict=False)]
+            try:
+                found = self._probe_together([s for s in some if len(s)], len(taken) > 1)
+            except LimitError:  # together they tie too many variables to each other
+                if len(taken) == 1:
+                    raise
+                waiting += [taken[::2], taken[1::2]]
+            else:
+                joints[:, chosen.repeat(lengths)] = found
+        return joints
+
+    def _probe_together(self, scopes: Sequence[Ints], divisible: bool) -> Floats:
         network, budget = Planner.of(self.model).network, Budget(memory_limit=self.memory_limit)
-        joints = np.zeros((cases, entries))
-        for some, prospect in Planner(network.with_probes(scopes)).plan(self.log_unaries, budget):
+        probed, planning = network.with_probes(scopes), budget
+        joints = np.zeros((len(self.log_unaries), probed.inputs - network.inputs))
+        if divisible:
+            seconds = len(joints) * (_LEEWAY + 8e-9 * self.effort + 2e-5 * len(network.hard))
+            planning = Budget(time.monotonic() + seconds, self.memory_limit)
+        for some, prospect in Planner(probed).plan(self.log_unaries, planning):
             if prospect is not None:
                 route = require_route(prospect, budget)
+                if divisible and route.effort > 1e9 * _LEEWAY + 4 * self.effort:
+                    raise LimitError("fewer at a time would be quicker")
                 beliefs = eliminate(route, self.log_unaries[some], False, budget).beliefs
                 assert beliefs is not None
                 joints[some] = beliefs[:, network.inputs :]

@@ -47,16 +47,18 @@ class JunctionTree(Algorithm):
 def solve_exactly(query: Query, prospect: Prospect | None, budget: Budget) -> Result:
     """Answer cases that have one prospect, or raise `LimitError`."""
     model, maximise = query.model, query.task == "map"
-    joint = None if maximise else ExactJoints(model, query.log_unaries, budget.memory_limit)
     if prospect is None:
+        effort = 0.0
         totals, beliefs = np.full(query.cases, -np.inf), np.zeros(query.log_unaries.shape)
         states = np.zeros((query.cases, len(model.sizes)), np.int64) if maximise else None
     else:
         route = require_route(prospect, budget)
+        effort = route.effort
         totals, found, states = eliminate(route, query.log_unaries, maximise, budget)
         beliefs = None if found is None else found[:, : model.starts[-1]]
     name = JunctionTree.name
     if states is None:
+        joint = ExactJoints(model, query.log_unaries, budget.memory_limit, effort)
         return query.result(
             name, exact=True, marginals=beliefs, log_z=totals, upper_bound=totals, joint=joint
         )
@@ -75,7 +77,9 @@ def solve_forest(query: Query, method: Algorithm) -> Result:
     if query.task == "map":
         return MaxProduct(dtype=method.dtype, memory_limit=method.memory_limit).solve(query)
     result = SumProduct(dtype=method.dtype, memory_limit=method.memory_limit).solve(query)
-    joint = ExactJoints(query.model, query.log_unaries, method.memory_limit, result.joint)
+    joint = ExactJoints(
+        query.model, query.log_unaries, method.memory_limit, of_factors=result.joint
+    )
     return dataclasses.replace(result, joint=joint)
 
 

@@ -143,7 +143,7 @@ class MiniBuckets(Algorithm):
         self, query: Query, prospect: Prospect, budget: Budget, start: Result | None
     ) -> Iterator[dict[str, Any]]:
         network, count = prospect.network, len(query.model.sizes)
-        logs, idle = network.pad(query.log_unaries[0]), 0
+        logs, idle, due = network.pad(query.log_unaries[0]), 0, 0
         search = LocalSearch(network, logs, np.random.default_rng(self.seed), budget)
         bound = network.constant + np.maximum.reduceat(logs, network.starts[:-1]).sum()
         for turn in itertools.count():
@@ -152,15 +152,17 @@ class MiniBuckets(Algorithm):
                 if start is not None and turn == 0:
                     bound = min(bound, start.upper_bound)
                     search.offer(start.arrays["states"][0], effort)
-                route = self._route(prospect, effort / 40 / len(network.counts))
+                route = (
+                    self._route(prospect, effort / 40 / len(network.counts))
+                    if turn >= due
+                    else None
+                )
                 if route and route.affordable(budget, 4):
                     found, states = _relax_maximum(Relaxation(network, route, logs, budget), effort)
-                    bound = min(bound, found)
+                    due, bound = turn + (1 if found < bound else 3), min(bound, found)
                     search.offer(states, effort / 2)
                 if not is_closed(bound, search.log_score):
-                    for _ in range(2):
-                        search.offer(search.anneal(effort / 3), effort / 4)
-                    search.intensify(effort)
+                    search.explore(2 * effort)
             states = search.states[:count]
             score = float(query.log_score(states[None])[0])
             idle = idle + 1 if -np.inf < search.log_score <= before + 1e-9 else 0

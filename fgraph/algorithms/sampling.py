@@ -141,7 +141,7 @@ def _draw_exactly(query: Query, count: int, random: np.random.Generator, budget:
     ((_, prospect),) = Planner.of(query.model).plan(query.log_unaries, budget)
     if prospect is None:
         raise ImpossibleEvidenceError(_IMPOSSIBLE)
-    passes = Passes(require_route(prospect, budget), 1, False, budget)
+    passes = Passes(require_route(prospect, budget), 1, budget)
     passes.load(query.log_unaries)
     passes.up()
     if passes.totals[0] == -np.inf:

@@ -5,7 +5,7 @@ The next variable has the fewest states for the failures that it has been part o
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import contextlib
 
 import numpy as np
 
@@ -26,54 +26,62 @@ from fgraph.model.arrays import Bools, Floats, Ints
 _PAUSED, _FOUND, _EXHAUSTED = range(3)
 _DEPTH, _FIRST_OPEN, _FAILED = range(3)
 _WINDOW = 2048  # variables among which the next is chosen
-_FEW = 200  # assignments
+_OVERHEAD = 2**14  # of one call, as work: a unit is an entry looked at
 
 
 class GaveUp(Exception):
-    """The search ran out of work before it was complete."""
+    """The search ran out of work or time before it had an answer."""
 
 
-def states_in_use(network: Network, work: float, budget: Budget) -> Bools | None:
-    """Return the states of all possible assignments, if those are few and `work` finds them."""
-    used, blame = np.zeros(len(network.domains), bool), np.ones(len(network.counts))
-    try:
-        for found, states in enumerate(_assignments(network, used * 1.0, blame, work, budget)):
-            if found == _FEW:
-                return None
-            used[network.starts[:-1] + states] = True
-    except GaveUp:
-        return None
-    return used
+class Backtracker:
+    """Searches of one network, which share their `work` and what their failures teach."""
 
+    def __init__(
+        self, network: Network, work: float, random: np.random.Generator, budget: Budget
+    ) -> None:
+        self.network, self.work, self.random, self.budget = network, work, random, budget
+        self._users = network.incidence(network.hard)
+        self._blame = 1 + random.random(len(network.counts)) / 8
 
-def find_possible(
-    network: Network, liking: Floats, work: float, random: np.random.Generator, budget: Budget
-) -> Ints | None:
-    """Return a possible assignment, trying states by `liking`, or None if there is none."""
-    blame = 1 + random.random(len(network.counts)) / 8
-    attempt = 2**20 + 64 * len(network.tables.variables)  # before starting again
-    while True:
-        try:
-            return next(_assignments(network, liking, blame, attempt, budget), None)
-        except GaveUp:
-            work, attempt = work - attempt, attempt * 3 // 2
-            if work <= 0 or budget.seconds < 0:
-                raise
-            liking = liking + random.gumbel(size=len(liking))
+    def find(self, liking: Floats, kept: Bools | None = None) -> Ints | None:
+        """Return a possible assignment of `kept` states, tried by `liking`, or None if none is."""
+        start = self.network if kept is None else self.network.keeping(kept)
+        patience = 2**19 + 64 * len(start.tables.variables)
+        while True:
+            network = start._replace(counts=start.counts.copy(), domains=start.domains.copy())
+            scratch, place = Propagation.start(network, self._users), np.zeros(3, np.int64)
+            choices, restart = np.empty((len(network.counts), 3), np.int64), self.work - patience
+            while self.work > restart:
+                scratch.heights[WORK] = begun = WORK_AT_ONCE - min(patience, WORK_AT_ONCE)
+                outcome = _search(network, scratch, liking, self._blame, choices, place)
+                self.work -= scratch.heights[WORK] - begun + _OVERHEAD
+                if outcome != _PAUSED:
+                    return network.domains[network.starts[:-1]] if outcome == _FOUND else None
+                self._check()
+            patience, liking = patience * 3 // 2, liking + self.random.gumbel(size=len(liking))
 
+    def states_in_use(self) -> Bools:
+        """Return the states that are left, less those that are found in no possible assignment."""
+        starts, owners, kept = self.network.starts, self.network.owners, self.network.kept
+        unseen = kept.copy()
+        with contextlib.suppress(GaveUp):
+            if (states := self.find(1.0 * unseen)) is None:
+                return np.zeros_like(kept)
+            while True:
+                if states is not None:
+                    unseen[starts[:-1] + states] = False
+                if not unseen.any():
+                    break
+                self._check()
+                state = unseen.argmax()
+                trial = kept & (owners != owners[state])
+                trial[state], unseen[state] = True, False
+                states = self.find(1.0 * unseen, trial)
+                kept[state] = states is not None
+        return kept
 
-def _assignments(
-    network: Network, liking: Floats, blame: Floats, work: float, budget: Budget
-) -> Iterator[Ints]:
-    network = network._replace(counts=network.counts.copy(), domains=network.domains.copy())
-    scratch, place = Propagation.start(network), np.zeros(3, np.int64)
-    choices = np.empty((len(network.counts), 3), np.int64)
-    while (outcome := _search(network, scratch, liking, blame, choices, place)) != _EXHAUSTED:
-        if outcome == _FOUND:
-            yield network.domains[network.starts[:-1]]
-        work -= scratch.heights[WORK]
-        scratch.heights[WORK] = 0
-        if work <= 0 or budget.seconds < 0:
+    def _check(self) -> None:
+        if self.work <= 0 or self.budget.seconds < 0:
             raise GaveUp
 
 
@@ -116,7 +124,6 @@ def _search(
                 place[_FIRST_OPEN] += 1
             v = first = place[_FIRST_OPEN]
             if first == len(counts):
-                place[_FAILED] = 1  # to go on from here to the next
                 return _FOUND
             last = min(first + (_WINDOW if len(counts) <= 8 * _WINDOW else 16), len(counts))
             for u in range(first, last):

@@ -9,7 +9,7 @@ from fgraph.elimination.greedy import greedy_order
 from fgraph.elimination.network import Network
 from fgraph.elimination.passes import Passes
 from fgraph.elimination.routes import make_route
-from fgraph.model.arrays import Floats, Ints
+from fgraph.model.arrays import Bools, Floats, Ints
 
 
 class Block:
@@ -18,7 +18,7 @@ class Block:
     Attributes
     ----------
     held : ndarray
-        The variables outside it.
+        The variables outside it, which include any that are `barred`.
     effort : float
         Of making it and moving once, in about nanoseconds.
     """
@@ -26,27 +26,30 @@ class Block:
     def __init__(
         self,
         network: Network,
-        log_unaries: Floats,
         bits: float,
-        maximise: bool,
         random: np.random.Generator,
         budget: Budget,
+        barred: Bools | bool = False,
     ) -> None:
-        noise = random.random(len(network.counts)) * 2 ** random.uniform(0, 4)
-        found = greedy_order(network.skeleton, noise, bits, budget, skip=True)
+        counts, self._domains = np.where(barred, 1, network.counts), network.domains.copy()
+        narrowed = network._replace(counts=counts, domains=self._domains)
+        noise = random.random(len(counts)) * 2 ** random.uniform(-2, 1 if np.any(barred) else 4)
+        found = greedy_order(narrowed.skeleton, noise, bits, budget, skip=True)
         assert found is not None
         order, cliques = found
-        self.held = order[(cliques == 0) & (network.counts[order] > 1)]
-        counts, self._domains = network.counts.copy(), network.domains.copy()
-        counts[self.held], self._firsts = 1, network.starts[self.held]
-        route = make_route(network._replace(counts=counts, domains=self._domains), order)
+        counts[order[cliques == 0]] = 1
+        self.held = np.flatnonzero(counts < network.counts)
+        route = make_route(narrowed, order)
         assert route is not None
         self.effort = route.effort + 3e5 + 100 * len(network.tables.variables)
-        self._passes = Passes(route, 1, maximise, budget)
-        self._passes.load(log_unaries[None])
+        self._passes = Passes(route, 1, budget)
 
-    def move(self, states: Ints, random: np.random.Generator | None = None) -> Ints:
+    def move(
+        self, states: Ints, log_unaries: Floats, random: np.random.Generator | None = None
+    ) -> Ints:
         """Return the best assignment that agrees with `states` outside, or a `random` draw."""
-        self._domains[self._firsts] = states[self.held]
-        self._passes.up()
-        return self._passes.trace(1, random)[0]
+        passes = self._passes
+        self._domains[passes.route.plan.starts[self.held]] = states[self.held]
+        passes.load(log_unaries[None])
+        passes.up(maximise=random is None)
+        return passes.trace(1, random)[0]

@@ -50,11 +50,11 @@ def eliminate(route: Route, log_unaries: Floats, maximise: bool, budget: Budget)
     lanes, threads = _spread(route, cases, budget)
 
     def run(thread: int) -> bool:
-        passes, complete = Passes(route, lanes, maximise, budget), True
+        passes, complete = Passes(route, lanes, budget), True
         for start in range(thread * lanes, cases, threads * lanes):
             some, count = slice(start, start + lanes), min(lanes, cases - start)
             passes.load(log_unaries[some])
-            passes.up()
+            passes.up(maximise=maximise)
             totals[some] = passes.totals[:count]
             if states is not None:
                 states[some] = passes.trace(count)

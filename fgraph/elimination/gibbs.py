@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fgraph.elimination.backtracking import GaveUp, find_possible
+from fgraph.elimination.backtracking import Backtracker, GaveUp
 from fgraph.elimination.blocks import Block
 from fgraph.elimination.budget import Budget
 from fgraph.elimination.network import Network
@@ -45,13 +45,12 @@ def run_chains(
     logs, hard, large = pruned.pad(log_unaries), pruned.hard.any(), len(pruned.counts) > _LARGE
     chains, sweeper = 2 if large else 4, Sweeper(pruned, logs)
     blocks = [
-        Block(pruned, logs, _BLOCK_BITS, False, random, budget)
-        for _ in range(4 * hard if large else _BLOCKS)
+        Block(pruned, _BLOCK_BITS, random, budget) for _ in range(4 * hard if large else _BLOCKS)
     ]
 
     def advance(states: Ints, sweeps: int) -> Ints:
         if blocks:
-            states = blocks[random.integers(len(blocks))].move(states, random)
+            states = blocks[random.integers(len(blocks))].move(states, logs, random)
         sweeper.run(states, np.ones(sweeps), random, budget)
         if budget.seconds < 0:
             raise LimitError("sampling did not finish within the time limit")
@@ -75,10 +74,10 @@ def run_chains(
 
 def _start(network: Network, random: np.random.Generator, budget: Budget) -> Ints | None:
     if not network.hard.any():
-        return network.domains[network.starts[:-1] + random.integers(network.counts)]
+        return network.random_states(random)
     try:
         liking = random.random(len(network.domains))
-        return find_possible(network, liking, _START_WORK, random, budget)
+        return Backtracker(network, _START_WORK, random, budget).find(liking)
     except GaveUp:
         raise LimitError(
             "cannot sample this model: search found no possible assignment to start from"

@@ -17,7 +17,7 @@ from numba import types
 
 from fgraph import simd
 from fgraph.elimination.compiled import inner, kernel
-from fgraph.elimination.routes import FACTOR, MESSAGE, UNARY, Plan
+from fgraph.elimination.routes import FACTOR, HEADER, MESSAGE, UNARY, Plan
 from fgraph.model.arrays import Floats, Ints
 
 WIDTH = simd.VECTOR_BYTES // 8
@@ -26,21 +26,28 @@ _VECTORS = simd.Pointer(simd.Lanes(types.float64), WIDTH)
 _MAXIMA = simd.Pointer(simd.Lanes(types.float64, ring="max"), WIDTH)
 _LOWEST = float(np.finfo(float).min)
 _LEVELLED = 64  # entries. Long chains, whose logs would grow without end, have short messages.
-_HEADER = 3  # of a pattern: the length of its runs, whether they move, and their count
+
+# A pattern starts with the length of its runs, whether they move, their count, and its layer.
+_RUN, _MOVING, _RUNS, _LAYER = range(HEADER)
+# In a step of many tiles, operands that are the same along each row are summed first, and those
+# that are the same in each tile are summed once.
+_VARYING, _STEADY, _BY_ROW = range(3)
 
 
 class Desk(NamedTuple):
     """What one thread writes to. Each entry of a table has a lane for each case."""
 
     beliefs: Floats  # of the inputs, then those on their way to the current step's messages
-    tile: Floats
+    layers: Floats  # three tiles
     patterns: Ints  # for each operand, where the runs of a tile begin in its table
-    marks: Ints  # (3, variables): digits, strides, and the variables of the tile
+    marks: Ints  # (4, variables): digits, strides, the variables of the tile, and their layers
 
 
 @inner
 def _get(p: Any, left: int) -> Any:
-    return simd.load(simd.pointer(p, _VECTORS), min(left, WIDTH))
+    if left >= WIDTH:
+        return simd.load(simd.pointer(p, _VECTORS), WIDTH)
+    return simd.load(simd.pointer(p, _VECTORS), left)
 
 
 @inner
@@ -86,7 +93,7 @@ def _lay_out(plan: Plan, table: int, marks: Ints, axes: int, lanes: int, pattern
         run, outer = run * count, outer - 1
     if run < WIDTH - 2:
         run, outer = 1, axes
-    places, length = pattern + _HEADER, 1
+    places, length = pattern + HEADER, 1
     places[0] = 0
     for axis in range(outer - 1, -1, -1):
         v = marks[2, axis]
@@ -96,19 +103,19 @@ def _lay_out(plan: Plan, table: int, marks: Ints, axes: int, lanes: int, pattern
             for i in range(length):
                 places[digit * length + i] = places[i] + shift
         length *= plan.counts[v]
-    pattern[0], pattern[1], pattern[2] = run, moving, length
+    pattern[_RUN], pattern[_MOVING], pattern[_RUNS] = run, moving, length
     for axis in range(bounds[table], bounds[table + 1]):
         marks[1, variables[axis]] = 0
 
 
 @inner
 def _add(tile: Any, source: Any, pattern: Any) -> None:
-    run, moving, places = pattern[0], pattern[1], pattern + _HEADER
+    run, moving, places = pattern[_RUN], pattern[_MOVING], pattern + HEADER
     if run == 1:
-        for i in range(pattern[2]):
+        for i in range(pattern[_RUNS]):
             tile[i] += source[places[i]]
         return
-    for i in range(pattern[2]):
+    for i in range(pattern[_RUNS]):
         to, at = tile + i * run, source + places[i]
         for j in range(0, run, WIDTH):
             if moving:
@@ -120,28 +127,21 @@ def _add(tile: Any, source: Any, pattern: Any) -> None:
 @inner
 def _collect(tile: Any, target: Any, pattern: Any, maximise: bool) -> None:
     """Add a tile into an operand's belief."""
-    run, moving, places = pattern[0], pattern[1], pattern + _HEADER
+    run, moving, places = pattern[_RUN], pattern[_MOVING], pattern + HEADER
     if run == 1:
-        for i in range(pattern[2]):
+        for i in range(pattern[_RUNS]):
             old = target[places[i]]
             target[places[i]] = max(old, tile[i]) if maximise else old + tile[i]
         return
-    for i in range(pattern[2]):
+    for i in range(pattern[_RUNS]):
         at, to = tile + i * run, target + places[i]
         if moving:
             for j in range(0, run, WIDTH):
                 a, b = _get(to + j, run - j), _get(at + j, run - j)
                 _put(to + j, run - j, simd.where(maximise, simd.maximum(a, b), a + b))
-        elif maximise:
-            peak = simd.load(simd.pointer(to, _MAXIMA), 1)
-            for j in range(0, run, WIDTH):
-                peak += simd.load(simd.pointer(at + j, _MAXIMA), min(run - j, WIDTH))
-            to[0] = simd.highest(peak)
         else:
-            total = _get(to, 1)
-            for j in range(0, run, WIDTH):
-                total += _get(at + j, run - j)
-            to[0] = simd.highest(simd.fold(total, _VECTORS))
+            total = _total(at, run, maximise)
+            to[0] = max(to[0], total) if maximise else to[0] + total
 
 
 @inner
@@ -154,14 +154,18 @@ def _reduce(
         peak = _get(column, left)
         for i in range(1, rows):
             peak = simd.maximum(peak, _get(column + i * columns, left))
+        if not down and (maximise or simd.highest(peak) == -np.inf):
+            _put(message + j, left, peak)
+            continue
         level, total = simd.maximum(peak, _LOWEST), _get(column, 0)
         if not maximise:
             for i in range(rows):
                 weight = simd.exp((_get(column + i * columns, left) - level) * (1 / power))
                 total += weight
-                _put(column + i * columns, left, weight)
+                if down:
+                    _put(column + i * columns, left, weight)
         if not down:
-            _put(message + j, left, peak if maximise else peak + simd.log(total) * power)
+            _put(message + j, left, peak + simd.log(total) * power)
             continue
         belief = _get(message + j, left) / simd.maximum(total, 1.0)
         for i in range(rows):
@@ -184,23 +188,63 @@ def _level(message: Any, size: int, lanes: int, totals: Any) -> None:
 
 
 @inner
-def _tile_axes(plan: Plan, step: np.void, marks: Ints) -> tuple[int, int]:
-    """List the tile's variables. Returns their count, and where the message's other axes end."""
+def _prepare(plan: Plan, step: np.void, desk: Desk, lanes: int, layered: bool) -> int:
+    """Lay out each operand's pattern. Returns where the message's axes outside the tile end."""
     bounds, variables, strides, _ = plan.tables
-    axes, table = 0, step["first"]
+    marks, row_axes, table = desk.marks, 0, step["first"]
     while table >= 0:
         if plan.kinds[table] == UNARY:
-            marks[2, axes] = variables[bounds[table]]
-            axes += 1
+            marks[2, row_axes] = variables[bounds[table]]
+            row_axes += 1
         table = plan.following[table]
-    outer = bounds[step["message"]]
-    for axis in range(bounds[step["message"]], bounds[step["message"] + 1]):
+    axes, outer = row_axes, bounds[step["message"]]
+    for axis in range(outer, bounds[step["message"] + 1]):
         if strides[axis] < step["columns"]:
-            marks[2, axes] = variables[axis]
+            marks[2, axes], marks[3, variables[axis]] = variables[axis], _STEADY
             axes += 1
         else:
+            marks[3, variables[axis]] = _BY_ROW
             outer += 1
-    return axes, outer
+    table, pattern = step["first"], simd.pointer(desk.patterns, _INTS)
+    while table >= 0:
+        seen = 0
+        for axis in range(bounds[table], bounds[table + 1]):
+            seen |= marks[3, variables[axis]]
+        layer = _STEADY if seen == _STEADY else _BY_ROW
+        layer = pattern[_LAYER] = layer if layered and seen != _STEADY | _BY_ROW else _VARYING
+        _lay_out(plan, table, marks, row_axes if layer == _BY_ROW else axes, lanes, pattern)
+        table, pattern = plan.following[table], pattern + (step["rows"] * step["columns"] + HEADER)
+    for axis in range(bounds[step["message"]], bounds[step["message"] + 1]):
+        marks[3, variables[axis]] = 0
+    return outer
+
+
+@inner
+def _fill(tile: Any, size: int, value: float) -> None:
+    for j in range(0, size, WIDTH):
+        _put(tile + j, size - j, value)
+
+
+@inner
+def _spread_rows(tile: Any, steady: Any, by_row: Any, rows: int, columns: int) -> None:
+    for i in range(rows):
+        value = by_row[i]
+        for j in range(i * columns, (i + 1) * columns, WIDTH):
+            left = (i + 1) * columns - j
+            _put(tile + j, left, _get(steady + j, left) + value)
+
+
+@inner
+def _total(at: Any, length: int, maximise: bool) -> float:
+    if maximise:
+        peak = simd.load(simd.pointer(at, _MAXIMA), 0)
+        for j in range(0, length, WIDTH):
+            peak += simd.load(simd.pointer(at + j, _MAXIMA), min(length - j, WIDTH))
+        return simd.highest(peak)
+    total = _get(at, 0)
+    for j in range(0, length, WIDTH):
+        total += _get(at + j, length - j)
+    return simd.highest(simd.fold(total, _VECTORS))
 
 
 @kernel
@@ -222,48 +266,60 @@ def contract(
     bounds, variables, _, offsets = plan.tables
     (first, last, part, parts), lanes = span, len(totals)
     pool, beliefs = simd.pointer(work, _FLOATS), simd.pointer(desk.beliefs, _FLOATS)
-    tile, digits = simd.pointer(desk.tile, _FLOATS), simd.pointer(desk.marks, _INTS)
+    tile, digits = simd.pointer(desk.layers, _FLOATS), simd.pointer(desk.marks, _INTS)
     for turn in range(last - first):
         step = plan.steps[last - 1 - turn if down else first + turn]
         size, rows, columns = int(step["size"]), step["rows"], step["columns"]
-        message, room = pool + offsets[step["message"]] * lanes, rows * columns + _HEADER
-        start = bounds[step["message"]]
+        message, area = pool + offsets[step["message"]] * lanes, rows * columns
+        start, tiles = bounds[step["message"]], size // columns
         if down and start == bounds[step["message"] + 1]:
-            for lane in range(lanes):
-                message[lane] = 0.0 if maximise else 1.0
+            _fill(message, lanes, 0.0 if maximise else 1.0)
+        layered, by_row = lanes == 1 and tiles > 1, tile + _BY_ROW * area
+        outer, low = _prepare(plan, step, desk, lanes, layered), tiles * part // parts
 
-        axes, outer = _tile_axes(plan, step, desk.marks)
-        table, pattern = step["first"], simd.pointer(desk.patterns, _INTS)
-        while table >= 0:
-            _lay_out(plan, table, desk.marks, axes, lanes, pattern)
-            table, pattern = plan.following[table], pattern + room
-
-        tiles = size // columns
-        for index in range(tiles * part // parts, min(tiles * (part + 1) // parts, tiles)):
-            rest = index
+        for index in range(low, min(tiles * (part + 1) // parts, tiles)):
+            rest, stretch = index, message + index * columns * lanes
+            if (
+                down
+                and index > low
+                and not maximise
+                and _total(stretch, columns * lanes, False) == 0
+            ):
+                continue  # zeros often rule out whole tiles
             for axis in range(outer - 1, start - 1, -1):
                 rest, digits[variables[axis]] = divmod(rest, plan.counts[variables[axis]])
-            for i in range(rows * columns * lanes):
-                tile[i] = 0.0
-            table, pattern = step["first"], simd.pointer(desk.patterns, _INTS)
-            while table >= 0:
-                at = _entry(plan, table, digits)
-                fixed = simd.pointer(plan.values, _FLOATS) + at
-                _add(tile, fixed if plan.kinds[table] == FACTOR else pool + at * lanes, pattern)
-                table, pattern = plan.following[table], pattern + room
+            for layer in range(_BY_ROW * layered, -1, -1):
+                target = tile + layer * area
+                if layer == _STEADY and index > low:
+                    continue
+                if layer == _VARYING and layered:
+                    _spread_rows(tile, tile + _STEADY * area, by_row, rows, columns)
+                else:
+                    _fill(target, rows if layer == _BY_ROW else area * lanes, 0.0)
+                table, pattern = step["first"], simd.pointer(desk.patterns, _INTS)
+                while table >= 0:
+                    if pattern[_LAYER] == layer:
+                        at, own = _entry(plan, table, digits), plan.kinds[table] != FACTOR
+                        values = simd.pointer(plan.values, _FLOATS)
+                        _add(target, pool + at * lanes if own else values + at, pattern)
+                    table, pattern = plan.following[table], pattern + (area + HEADER)
 
-            stretch = message + index * columns * lanes
             _reduce(tile, stretch, rows, columns * lanes, step["power"], maximise, down)
+            if not down:
+                continue
 
+            for i in range(rows * layered):
+                by_row[i] = _total(tile + i * columns, columns, maximise)
             table, pattern, waiting = step["first"], simd.pointer(desk.patterns, _INTS), inputs
-            while down and table >= 0:
+            while table >= 0:
                 if plan.kinds[table] != FACTOR:
                     at = _entry(plan, table, digits)
                     if plan.kinds[table] == MESSAGE:
                         at += waiting - offsets[table]
                         waiting += _size(plan, table)
-                    _collect(tile, beliefs + at * lanes, pattern, maximise)
-                table, pattern = plan.following[table], pattern + room
+                    source = by_row if pattern[_LAYER] == _BY_ROW else tile
+                    _collect(source, beliefs + at * lanes, pattern, maximise)
+                table, pattern = plan.following[table], pattern + (area + HEADER)
         for axis in range(start, outer):
             digits[variables[axis]] = 0
 
@@ -275,8 +331,9 @@ def contract(
         while down and table >= 0:
             if plan.kinds[table] == MESSAGE:
                 place, length = pool + offsets[table] * lanes, _size(plan, table) * lanes
-                for i in range(length):
-                    place[i], ready[i] = ready[i], -np.inf if maximise else 0.0
+                for j in range(0, length, WIDTH):
+                    _put(place + j, length - j, _get(ready + j, length - j))
+                    _put(ready + j, length - j, -np.inf if maximise else 0.0)
                 ready = ready + length
             table = plan.following[table]
 

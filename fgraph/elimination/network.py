@@ -43,6 +43,14 @@ class Skeleton(NamedTuple):
         bounds = bounds[np.diff(bounds, prepend=-1) > 0]
         return Skeleton(self.bits[chosen], bounds, places[places >= 0])
 
+    def adjacency(self) -> Any:
+        """Return the sparse matrix that says which variables share a table."""
+        from scipy import sparse
+
+        axes = np.ones(len(self.variables), bool), self.variables, self.bounds
+        scopes = sparse.csr_array(axes, shape=(len(self.bounds) - 1, len(self.bits)))
+        return (scopes.T @ scopes).tocsr()
+
 
 class Incidence(NamedTuple):
     """Variable v has ``strides[i]`` in ``tables[i]``, for i in ``bounds[v]:bounds[v + 1]``."""
@@ -101,6 +109,10 @@ class Network(NamedTuple):
         axes = axes[np.argsort(variables[axes], kind="stable")]
         degrees = np.bincount(variables[axes], minlength=len(self.counts))
         return Incidence(offsets(degrees), tables[axes], strides[axes])
+
+    def random_states(self, random: np.random.Generator) -> Ints:
+        """Return an assignment of the states that are left, all equally likely."""
+        return self.domains[self.starts[:-1] + random.integers(self.counts)]
 
     def places(self, states: Ints) -> Ints:
         """Return where each factor's value lies, for an assignment of all the variables."""

@@ -97,16 +97,13 @@ def _better(
 
 def _sweep(skeleton: Skeleton) -> Ordering:
     """Return the reverse Cuthill-McKee order, which suits grids, with its fronts as cliques."""
-    from scipy import sparse
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     free = np.flatnonzero(skeleton.bits)
-    bits, bounds, variables = skeleton.among(free)
+    bits, bounds, variables = among = skeleton.among(free)
     order, starts = np.arange(len(free)), np.arange(len(free))
     if len(variables):
-        axes = np.ones(len(variables), bool), variables, bounds
-        scopes = sparse.csr_array(axes, shape=(len(bounds) - 1, len(free)))
-        order = reverse_cuthill_mckee((scopes.T @ scopes).tocsr(), symmetric_mode=True)
+        order = reverse_cuthill_mckee(among.adjacency(), symmetric_mode=True)
         places = np.argsort(order)[variables]
         np.minimum.at(
             starts, places, np.minimum.reduceat(places, bounds[:-1]).repeat(np.diff(bounds))

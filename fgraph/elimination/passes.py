@@ -1,10 +1,9 @@
-"""Run a plan up and down, in calls short enough to interrupt, and on threads where that pays."""
+"""Run a route up and down, in calls short enough to interrupt, and on threads where that pays."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -30,13 +29,12 @@ class Passes:
         After `up`, ln Z or the best score. For mini-buckets it is an upper bound.
     """
 
-    def __init__(self, route: Route, lanes: int, maximise: bool, budget: Budget) -> None:
-        self.route, self.lanes, self.maximise, self.budget = route, lanes, maximise, budget
+    def __init__(self, route: Route, lanes: int, budget: Budget) -> None:
+        self.route, self.lanes, self.budget = route, lanes, budget
         self.work = np.empty((route.inputs + int(route.messages)) * lanes)
         self.inputs = self.work[: route.inputs * lanes].reshape(-1, lanes)
         self.totals = np.empty(lanes)
-        self._nothing, self._add = (-np.inf, np.maximum) if maximise else (0.0, np.add)
-        self._desks = [self._desk(route.received)]
+        self._maximise, self._desks = False, [self._desk(route.received)]
         self._short = route.effort * lanes < _SHARED_EFFORT
 
     def load(self, log_unaries: Floats) -> None:
@@ -49,28 +47,25 @@ class Passes:
         unaries -= np.maximum(peaks, _LOWEST).repeat(starts[1:] - starts[:-1], axis=0)
         self.totals[:] = peaks.sum(axis=0) + self.route.constant
 
-    def up(self, first: int = 0, last: int | None = None) -> None:
-        """Compute the messages of these steps, by default all."""
-        for low, high, parts in self._stretches(first, last):
+    def up(self, *, maximise: bool = False) -> None:
+        """Compute the messages."""
+        self._maximise = maximise
+        for low, high, parts in self._stretches:
             threads = available_threads() if parts > 1 else 1
             self._desks += [self._desk(0) for _ in range(threads - len(self._desks))]
             self._run(low, high, parts, threads, down=False)
 
-    def down(self, first: int = 0, last: int | None = None) -> Floats:
+    def down(self) -> Floats:
         """Return the inputs' marginals, or log max-marginals. The messages are used up."""
-        inputs, steps = self.route.inputs * self.lanes, self.route.plan.steps
-        beliefs = self._desks[0].beliefs
-        beliefs[:inputs] = self._nothing
-        for low, high, parts in reversed(list(self._stretches(first, last))):
+        beliefs, nothing = self._desks[0].beliefs, -np.inf if self._maximise else 0.0
+        beliefs[:] = nothing
+        for low, high, parts in reversed(self._stretches):
             # Two threads, with beliefs of their own: more would change the rounding.
-            received = steps[low]["received"] if parts > 1 else np.inf
-            shared = parts > 1 and 4 * received <= min(
-                steps[low]["size"] * steps[low]["rows"], self.route.received + 2**22
-            )
-            if shared:
-                self._desks[1:] = [self._desk(received)]
+            if shared := parts > 1 and self._worth_sharing(self.route.plan.steps[low]):
+                self._desks[1:] = [self._desk(self.route.plan.steps[low]["received"])]
+                self._desks[1].beliefs[:] = nothing
             self._run(low, high, parts, 1 + shared, down=True)
-        return beliefs[:inputs].reshape(-1, self.lanes)
+        return beliefs[: self.route.inputs * self.lanes].reshape(-1, self.lanes)
 
     def trace(self, count: int, random: np.random.Generator | None = None) -> Ints:
         """Return `count` assignments after `up`: the best for each lane, or `random` draws."""
@@ -89,43 +84,48 @@ class Passes:
         return states
 
     def _desk(self, received: float) -> Desk:
-        route, length = self.route, (self.route.inputs + int(received)) * self.lanes
+        route = self.route
         return Desk(
-            np.full(length, -np.inf) if self.maximise else np.zeros(length),
-            np.empty(route.tile * self.lanes),
+            np.empty((route.inputs + int(received)) * self.lanes),
+            np.empty(route.tile * max(self.lanes, 3)),
             np.empty(route.pattern, np.int64),
-            np.zeros((3, len(route.order)), np.int64),
+            np.zeros((4, len(route.order)), np.int64),
         )
 
-    def _stretches(self, first: int, last: int | None) -> Iterator[tuple[int, int, int]]:
-        """Yield stretches of small steps, and single large ones with their counts of parts."""
-        efforts = self.route.efforts[first:last]
+    def _worth_sharing(self, step: np.void) -> bool:
+        room = min(step["size"] * step["rows"], self.route.received + 2**22)
+        return bool(4 * step["received"] <= room)
+
+    @cached_property
+    def _stretches(self) -> list[tuple[int, int, int]]:
+        """Stretches of small steps, and single large ones, with their counts of parts."""
+        efforts = self.route.efforts
         if self._short:
-            yield first, first + len(efforts), 1
-            return
+            return [(0, len(efforts), 1)]
         large = (efforts >= _SHARED_EFFORT) & (self.lanes == 1)
         batches = np.cumsum(efforts) * self.lanes // _EFFORT_AT_ONCE
         cuts = 1 + np.flatnonzero(large[1:] | large[:-1] | (batches[1:] != batches[:-1]))
-        for low, high in itertools.pairwise([0, *cuts.tolist(), len(efforts)]):
-            parts = 2 * (1 + int(efforts[low] // _EFFORT_AT_ONCE)) if large[low] else 1
-            yield first + low, first + high, parts
+        return [
+            (low, high, 2 * (1 + int(efforts[low] // _EFFORT_AT_ONCE)) if large[low] else 1)
+            for low, high in itertools.pairwise([0, *cuts.tolist(), len(efforts)])
+        ]
 
     def _run(self, low: int, high: int, parts: int, threads: int, *, down: bool) -> None:
         if parts == 1:
             self._contract(low, high, 1, down, 0, 0)
             return
         rounds = -(-parts // threads)
+        call = partial(self._contract, low, high, rounds * threads, down)
         for turn in range(rounds):
-            call = partial(self._contract, low, high, rounds * threads, down)
             thread_map(lambda desk: call(desk * rounds + turn, desk), range(threads))  # noqa: B023
         if down and threads > 1:
             theirs = self._desks[1].beliefs
             ours = self._desks[0].beliefs[: len(theirs)]
-            self._add(ours, theirs, out=ours)
+            (np.maximum if self._maximise else np.add)(ours, theirs, out=ours)
         self._contract(low, high, parts, down, parts, 0)
 
     def _contract(self, low: int, high: int, parts: int, down: bool, part: int, desk: int) -> None:
-        if not self._short:
+        if len(self._stretches) > 1 or parts > 1:
             self.budget.check()
         contract(
             self.route.plan,
@@ -134,6 +134,6 @@ class Passes:
             self._desks[desk],
             self.route.inputs,
             (low, high, part, parts),
-            self.maximise,
+            self._maximise,
             down,
         )

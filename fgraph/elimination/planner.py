@@ -21,7 +21,7 @@ from fgraph.model.flat import FlatModel
 from fgraph.threads import available_threads
 
 _HOPELESS_BITS = 62  # of all cliques, past which no route is laid out
-_SEARCHED_BITS = 24  # past which it is worth asking whether the possible assignments are few
+_SEARCHED_BITS = 24  # past which it is worth asking which states are in any possible assignment
 _SEARCH_WORK = 2**27
 
 
@@ -81,10 +81,11 @@ class Planner:
         order = first_order(network.skeleton, budget)
         bits = order.bits if order else _HOPELESS_BITS
         if network.hard.any() and bits > _SEARCHED_BITS:
-            from fgraph.elimination.backtracking import states_in_use
+            from fgraph.elimination.backtracking import Backtracker
 
             work = min(2 ** (min(bits, _HOPELESS_BITS) - 6), _SEARCH_WORK)
-            if (used := states_in_use(network, work, budget.share(0.2))) is not None:
+            search = Backtracker(network, work, np.random.default_rng(0), budget.share(0.2))
+            if (used := search.states_in_use()).sum() < network.counts.sum():
                 if (network := prune(network, used, budget)) is None:
                     return None
                 order = first_order(network.skeleton, budget)

@@ -26,11 +26,11 @@ class Propagation(NamedTuple):
     heights: Ints  # of the stack, the trail, and the work done
 
     @classmethod
-    def start(cls, network: Network) -> Propagation:
+    def start(cls, network: Network, users: Incidence) -> Propagation:
         """Return scratch in which every variable is still to be looked at."""
         count = len(network.counts)
         return cls(
-            network.incidence(network.hard),
+            users,
             np.arange(count),
             np.ones(count, bool),
             np.empty((len(network.domains) + 1, 2), np.int64),
@@ -45,7 +45,7 @@ def prune(network: Network, kept: Bools, budget: Budget) -> Network | None:
     if not network.counts.all():
         return None
     if network.hard.any():
-        scratch = Propagation.start(network)
+        scratch = Propagation.start(network, network.incidence(network.hard))
         while scratch.heights[WAITING]:
             if propagate(network, scratch) >= 0:
                 return None

@@ -33,7 +33,7 @@ class Relaxation:
 
     def __init__(self, network: Network, route: Route, log_unaries: Floats, budget: Budget) -> None:
         self.network, self.route, self.budget = network, route, budget
-        self._passes = Passes(route, 1, False, budget)
+        self._passes = Passes(route, 1, budget)
         self._passes.load(log_unaries[None])
         self._unaries, self._constant = self._passes.inputs[:, 0].copy(), self._passes.totals[0]
 
@@ -73,11 +73,7 @@ class Relaxation:
 
     def best(self) -> tuple[float, Ints]:
         """Return a bound on the best score, and the assignment that its messages suggest."""
-        self._passes.maximise = True
-        try:
-            return self._up(self._shares, self._powers), self._passes.trace(1)[0]
-        finally:
-            self._passes.maximise = False
+        return self._up(self._shares, 1.0, maximise=True), self._passes.trace(1)[0]
 
     def propagate(self, passes: int, tol: float) -> Estimate:
         """Return the join graph's beliefs and Bethe's ln Z, once they settle or time is up."""
@@ -106,11 +102,11 @@ class Relaxation:
         assert estimate is not None
         return estimate
 
-    def _up(self, unaries: Floats, powers: Floats | float) -> float:
+    def _up(self, unaries: Floats, powers: Floats | float, *, maximise: bool = False) -> float:
         passes = self._passes
         self.route.plan.steps["power"] = powers
         passes.inputs[self._places, 0], passes.totals[:] = unaries, self._constant
-        passes.up()
+        passes.up(maximise=maximise)
         return float(passes.totals[0])
 
     def _pooled(self, values: Floats) -> Floats:

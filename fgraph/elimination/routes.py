@@ -30,6 +30,7 @@ STEP = np.dtype(
     ]
 )
 
+HEADER = 4  # entries before the places in the pattern of an operand
 _TILE = 2048  # entries, which stay in the first-level cache
 _LARGEST_TILE = 2**18
 _MOST_AXES = 2**25  # of all messages together
@@ -134,7 +135,7 @@ def make_route(network: Network, order: Ints, largest: float = np.inf) -> Route 
             float(sizes.sum()),
             float(steps["received"].max(initial=0)),
             int(tiles.max(initial=0)),
-            int(((tiles + 3) * steps["operands"]).max(initial=0)),
+            int(((tiles + HEADER) * steps["operands"]).max(initial=0)),
             float(cliques.sum()),
             cliques * (1 + 0.25 * steps["operands"]) + 2 * sizes + 100 * steps["operands"],
         )
