@@ -47,7 +47,7 @@ def infer(
     ImpossibleEvidenceError
         Where the method proves that the evidence has probability zero.
     """
-    method, task = choose_method(graph, algorithm, task, options)
+    method, task = resolve(graph, algorithm, task, options)
     variables, states = parse_evidence(graph.flat.variables, evidence)
     result = method.solve(Query.build(graph, task, variables, states[None]))
     if not result.possible:
@@ -83,7 +83,7 @@ def infer_batch(
         As for `infer`. A `time_limit` is for the whole batch.
     """
     started = time.monotonic()
-    method, task = choose_method(graph, algorithm, task, options)
+    method, task = resolve(graph, algorithm, task, options)
     model = graph.flat
     likely, logs = None, None
     if log_likelihood is not None:
@@ -125,7 +125,7 @@ def _share(method: Algorithm, started: float, some: slice, cases: int) -> Algori
     return dataclasses.replace(method, time_limit=left * share)
 
 
-def choose_method(
+def resolve(
     graph: FactorGraph, algorithm: Any, task: str | None, options: dict[str, Any]
 ) -> tuple[Algorithm, str]:
     """Return the algorithm with its options, and the task."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from fgraph.algorithms.auto import Auto
 from fgraph.algorithms.base import Algorithm
-from fgraph.algorithms.inference import choose_method, infer
+from fgraph.algorithms.inference import infer, resolve
 from fgraph.algorithms.result import Result
 from fgraph.errors import FgraphError
 from fgraph.learning import counts
@@ -88,7 +88,7 @@ def log_z_gradient(
 
 def choose_method(graph: FactorGraph, algorithm: Any, options: dict[str, Any]) -> Algorithm:
     """Return the algorithm with its options, set up to give the marginals of factors."""
-    method, _ = choose_method(graph, algorithm, "marginals", options)
+    method, _ = resolve(graph, algorithm, "marginals", options)
     if isinstance(method, Auto) and method.schedule is None:
         # Beyond the exact answer this asks for message passing, where mini-buckets would give none.
         return replace(method, schedule="parallel")

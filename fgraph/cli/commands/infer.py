@@ -39,7 +39,7 @@ def _add_arguments(parser: ArgumentParser) -> None:
 
 
 def _run(args: Namespace) -> int:
-    from fgraph.algorithms.inference import choose_method
+    from fgraph.algorithms.inference import resolve
     from fgraph.formats.answers import result_kind, task_for
 
     options = inference_options(args)
@@ -47,7 +47,7 @@ def _run(args: Namespace) -> int:
     kind = result_kind(args.out) if args.out and not names_a_folder(args.out) else None
     task = task_for(kind, args.task) if kind else args.task
     # Checking the options here refuses a wrong one once, and not once for each model.
-    _, options["task"] = choose_method(fg.FactorGraph(), args.algorithm or "auto", task, tuning)
+    _, options["task"] = resolve(fg.FactorGraph(), args.algorithm or "auto", task, tuning)
     if args.cases:
         from fgraph.cli.commands.cases import run_cases
 
