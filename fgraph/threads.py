@@ -6,9 +6,10 @@ numba's own thread layers either kill forked children or cannot be shared by thr
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -30,6 +31,19 @@ def thread_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> lis
     items = list(items)
     threads = available_threads() if len(items) > 1 else 1
     return list(pool(threads).map(function, items) if threads > 1 else map(function, items))
+
+
+def one_ahead(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
+    """Yield ``function(item)`` for each item, while another thread works out the next answer."""
+    threads = available_threads()
+    if threads == 1:
+        yield from map(function, items)
+        return
+    futures = (pool(threads).submit(function, item) for item in items)
+    waiting = list(itertools.islice(futures, 1))
+    while waiting:
+        waiting += itertools.islice(futures, 1)
+        yield waiting.pop(0).result()
 
 
 @functools.cache

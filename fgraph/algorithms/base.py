@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from fgraph.algorithms.result import Result
 from fgraph.errors import FgraphError
 from fgraph.model.arrays import is_integer
 
 if TYPE_CHECKING:
     from fgraph.algorithms.query import Query
-    from fgraph.algorithms.result import Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +79,8 @@ class Algorithm:
         self.require_number("seed", lambda x: is_integer(x) and x >= 0, "an integer, at least 0")
         if not (self.callback is None or callable(self.callback)):
             raise FgraphError(f"callback must be callable, got {self.callback!r}")
+        if not (self.warm_start is None or isinstance(self.warm_start, Result)):
+            raise FgraphError(f"warm_start must be a Result, got {self.warm_start!r:.60}")
         if not any(self.dtype == name or self.dtype == np.dtype(name) for name in _DTYPES):
             raise FgraphError(f"dtype must be 'float64' or 'float32', got {self.dtype!r}")
 

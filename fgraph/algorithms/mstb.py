@@ -18,6 +18,7 @@ import numpy as np
 
 from fgraph.algorithms.base import Algorithm
 from fgraph.algorithms.max_product import find_assignment
+from fgraph.algorithms.passing.forest import AHEAD_FROM
 from fgraph.algorithms.passing.loop import Loop, show
 from fgraph.algorithms.passing.pool import Pool
 from fgraph.algorithms.query import Query
@@ -31,6 +32,7 @@ from fgraph.schedules.base import as_schedule
 from fgraph.schedules.spanning import random_forest, without_loops
 from fgraph.schedules.topology import Topology, topology
 from fgraph.schedules.trees import ForestSchedule, RandomTree
+from fgraph.threads import one_ahead
 
 POOLINGS = ("minimum", "geometric")
 _PATIENCE = 10  # trees between two looks at the beliefs
@@ -80,9 +82,11 @@ class MSTB(Algorithm):
         limit = self.trees or self.max_iters or 500
         tol = self.tol if self.trees or self.tol is not None else 0.02
         pool, deadline = Pool(query, self.dtype, self.pooling), query.deadline(self.time_limit)
+        each = one_ahead if shape.n_edges >= AHEAD_FROM else map
+        prepared = each(pool.prepare, itertools.islice(forests, limit))
         with Progress(self.name, limit, "tree") as progress:
-            for count, factors in enumerate(forests, 1):
-                pool.add(shape.rooted(factors))
+            for count, solver in enumerate(prepared, 1):
+                pool.add(solver)
                 progress.update(count)
                 settled = bool(tol and count % _PATIENCE == 0 and pool.movement() <= tol)
                 last = settled or count == limit or time.monotonic() > deadline

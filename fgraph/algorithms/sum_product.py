@@ -18,8 +18,9 @@ from fgraph.algorithms.passing.factor_beliefs import FactorBeliefs
 from fgraph.algorithms.passing.loop import Loop
 from fgraph.algorithms.query import Query
 from fgraph.algorithms.result import Result
+from fgraph.engine.records import DECIDE
 from fgraph.engine.run import Run
-from fgraph.model.arrays import Floats
+from fgraph.model.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,14 +28,31 @@ class SumProduct(Algorithm):
     """Marginals, factor marginals and Bethe's ln Z.
 
     By default one pass on a forest, and otherwise the parallel schedule with damping 0.5.
+
+    Parameters
+    ----------
+    stop_if_possible : bool
+        Also stop a case once its likeliest states have a weight above zero, as a decoder stops
+        at a codeword. This is tested every few iterations.
     """
 
     name = "sum-product"
     tasks = ("marginals",)
     batched = True
 
+    stop_if_possible: bool = False
+
     def solve(self, query: Query) -> Result:
-        return find_marginals(Loop(self, query))
+        finished = _is_possible if self.stop_if_possible else None
+        return find_marginals(Loop(self, query, finished=finished))
+
+
+def _is_possible(run: Run, cases: Ints) -> Bools:
+    """Say for each of `cases` whether every factor allows its variables' likeliest states."""
+    states = np.empty((run.cases, len(run.machine.model.sizes)), np.int64)
+    spare = run.empty(run.beliefs.shape[1])
+    run.execute(run.machine.visit_all, DECIDE, cases=cases, beliefs=spare, output=states)
+    return run.machine.model.log_score(states[cases]) > -np.inf
 
 
 def find_marginals(loop: Loop, bound: Callable[[Run], Floats] | None = None) -> Result:

@@ -19,7 +19,8 @@ _RANGE = {"float32": (85.0, 18.0), "float64": (705.0, 40.0)}
 
 # Below this many edges, a kernel for the block's own shape would not repay its compilation.
 SPECIALISE_FROM = 1024
-_MAX_FIXED_ARITY, _MAX_FIXED_STATES, _MAX_PACKED_VALUES = 16, 64, 256
+_MAX_FIXED_ARITY, _MAX_FIXED_STATES, _MAX_PACKED_VALUES = 16, 256, 256
+_MAX_INTERLEAVED_VALUES = 4096
 
 
 class Block:
@@ -35,6 +36,8 @@ class Block:
         No less than each factor's largest log ψ.
     cost : float
         Roughly, the nanoseconds that one message takes.
+    interleavable : bool
+        Whether a kernel can serve several cases at once.
     """
 
     def __init__(
@@ -81,14 +84,17 @@ class Block:
         self._packable = fixed and (count <= _MAX_PACKED_VALUES or only_shared)
         arithmetic = (count + structure.cost + structure.work) * (2 if ring == "log" else 0.1)
         self.cost = (0 if self._packable else 20) + size + arithmetic
-        lanes = 1 if self._packable else kernels.lanes(dtype)
+        small = sum(shape) + count + structure.work <= _MAX_INTERLEAVED_VALUES
+        self.interleavable = small and structure.message is None
+        lanes = 1 if self._packable or self.interleavable else kernels.lanes(dtype)
         tile, values, work = (-(-length // lanes) for length in (size, count, structure.work))
         self.scratch = SCRATCH_HEADER + VECTOR_BYTES * ((4 * len(shape) + 1) * tile + values + work)
 
-    def kernel(self, factors_per_step: float) -> int:
+    def kernel(self, factors_per_step: float, interleaved: bool) -> int:
         """Return the address of the kernel that suits steps of this mean length."""
         packed = self._packable and factors_per_step >= kernels.lanes(self._variant.dtype) / 2
-        return kernels.factor_kernel(self._variant._replace(packed=packed))
+        lanes = "cases" if interleaved else "factors" if packed else "states"
+        return kernels.factor_kernel(self._variant._replace(lanes=lanes))
 
     def _convert(
         self, structure: Structure, shape: Shape, dtype: str, maximise: bool, powers: Floats | None

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from fgraph.compiling import inline, jit
 from fgraph.engine.records import BLOCK, RUN
 from fgraph.model.arrays import Floats, Ints
-from fgraph.simd import Pointer, pointer
+from fgraph.simd import VECTOR_BYTES, Pointer, pointer
 
 INT32, INT64, FLOAT64 = Pointer(types.int32), Pointer(types.int64), Pointer(types.float64)
 
@@ -33,41 +33,52 @@ _BLOCK_BYTES, _RUN_BYTES = BLOCK.itemsize, RUN.itemsize
 
 @jit
 def drive(
-    job_array: Ints, cases: Ints, start: int, stop: int, tol: float, changes: Floats, counts: Ints
+    job_array: Ints, scratch: Floats, start: int, stop: int, tol: float, changes: Floats
 ) -> None:
-    """For each case, repeat the phases from `start` to `stop` once for each column of `changes`.
+    """For each run, repeat the phases from `start` to `stop`, and record the largest changes.
 
-    Record the largest change in each, and stop a case once that is at most `tol`.
+    `changes` is (runs, cases in a run, iterations), and starts as -1. A case stops once its
+    change is at most `tol`. `scratch` has a row for each thread.
     """
-    job = pointer(job_array, INT64)
-    phases, costs = pointer(job[PHASES], INT32), pointer(job[COSTS], FLOAT64)
-    threads, opened = job[THREADS], 0
-    for case in cases:
-        run = job[RUNS] + case * _RUN_BYTES
-        for iteration in range(changes.shape[1]):
-            for thread in range(threads):
-                pointer(_scratch(job, thread), FLOAT64)[0] = 0.0
-            for phase in range(start, stop):
-                alone = threads == 1 or phases[phase + 1] - phases[phase] == 1
-                if alone or costs[phase + 1] - costs[phase] < _WORTH_SHARING:
-                    for step in range(phases[phase], phases[phase + 1]):
-                        _call(job, step, run, 0)
-                    continue
-                job[PHASE], job[RUN_AT], opened = phase, run, opened + 1
-                for thread in range(threads):
-                    job[TICKETS + LINE * thread] = 0
-                _write(job + GATE, opened)
-                _take_steps(job, 0)
-                _write(job + GATE, CLOSED)
-                while _read(job + BUSY):
-                    pass
-            for thread in range(threads):
-                change = pointer(_scratch(job, thread), FLOAT64)[0]
-                changes[case, iteration] = max(changes[case, iteration], change)
-            counts[case] = iteration + 1
-            if changes[case, iteration] <= tol:
+    job, (runs, cases, iterations) = pointer(job_array, INT64), changes.shape
+    pending, opened = VECTOR_BYTES // scratch.itemsize, 0
+    for run in range(runs):
+        for iteration in range(iterations):
+            going = 0
+            for case in range(cases):
+                wanted = iteration == 0 or changes[run, case, iteration - 1] > tol
+                going += wanted
+                for thread in range(len(scratch)):
+                    scratch[thread, case], scratch[thread, pending + case] = 0, wanted
+            if not going:
                 break
+            opened = _run_phases(job, job[RUNS] + run * _RUN_BYTES, start, stop, opened)
+            for case in range(cases):
+                for thread in range(len(scratch) if scratch[0, pending + case] else 0):
+                    if scratch[thread, case] > changes[run, case, iteration]:
+                        changes[run, case, iteration] = scratch[thread, case]
     _write(job + GATE, FINISHED)
+
+
+@inline
+def _run_phases(job: Any, run: int, start: int, stop: int, opened: int) -> int:
+    """Run phases, and return how often the gate has been `opened`."""
+    phases, costs = pointer(job[PHASES], INT32), pointer(job[COSTS], FLOAT64)
+    for phase in range(start, stop):
+        alone = job[THREADS] == 1 or phases[phase + 1] - phases[phase] == 1
+        if alone or costs[phase + 1] - costs[phase] < _WORTH_SHARING:
+            for step in range(phases[phase], phases[phase + 1]):
+                _call(job, step, run, 0)
+            continue
+        job[PHASE], job[RUN_AT], opened = phase, run, opened + 1
+        for thread in range(job[THREADS]):
+            job[TICKETS + LINE * thread] = 0
+        _write(job + GATE, opened)
+        _take_steps(job, 0)
+        _write(job + GATE, CLOSED)
+        while _read(job + BUSY):
+            pass
+    return opened
 
 
 @jit

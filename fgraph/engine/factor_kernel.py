@@ -9,8 +9,8 @@ variable, both 1 in plain belief propagation,
 shifted to a maximum of 0. A state whose belief is -inf is proved impossible, so its cavity is
 -inf too, which changes no belief and needs no division by zero.
 
-A tile is a few vectors. When `PACKED` there is one for each state, with a lane for each factor.
-Otherwise the lanes are consecutive states of a single factor.
+A tile is a few vectors, whose lanes are consecutive states of a single factor. Or else there is a
+vector for each state, with a lane for each of several factors (`PACKED`) or cases (`INTERLEAVED`).
 """
 
 from __future__ import annotations
@@ -33,6 +33,7 @@ from fgraph.engine.records import (
 )
 from fgraph.engine.rules import Factor
 from fgraph.simd import (
+    VECTOR_BYTES,
     Pointer,
     as_array,
     cast,
@@ -52,15 +53,18 @@ from fgraph.simd import (
     write_rows,
 )
 
-INT32, INT64, FLOAT64 = Pointer(types.int32), Pointer(types.int64), Pointer(types.float64)
+INT32, INT64 = Pointer(types.int32), Pointer(types.int64)
 
 # Constants, which `kernels.factor_kernel` sets for each variant. Sizes are 0 where not fixed.
 RULE: Any = None
-WIDTH = CHUNK = ARITY = SIZE = COUNT = SPAN = ALL_SPANS = 0
-FIXED = PACKED = MAXIMISE = LINEAR = GUARDED = SHARED = SCALED = CUSTOM = False
+FACTORS = CHUNK = ARITY = SIZE = COUNT = SPAN = ALL_SPANS = 0
+FIXED = PACKED = INTERLEAVED = MAXIMISE = LINEAR = GUARDED = SHARED = SCALED = CUSTOM = False
 FLOOR = 0.0  # the least finite message, so that a sum of them cannot overflow
-MEMORY: Any = None  # pointer types: to arrays in memory,
+MEMORY: Any = None  # pointer types: to arrays that all cases share,
+STATES: Any = None  # to beliefs and messages,
+CASES: Any = None  # to one number for each case,
 TILE: Any = None  # to the vectors of a tile,
+ROW: Any = None  # to those of its values,
 EACH: Any = None  # to one number for each factor in the tile,
 MAXIMA: Any = None  # the same under max,
 RECORDS: Any = None  # and to such numbers in memory;
@@ -75,7 +79,7 @@ def send(
     """Send the messages that `code` names, from `count` factors of one block."""
     block, run = record(block_at, BLOCK_TYPE), record(run_at, RUN_TYPE)
     items, mode, damping = pointer(items_at, INT32) + first, run.mode, cast(run.damping, TILE)
-    rows, offsets = stack(INT64, WIDTH), stack(INT64, WIDTH)
+    rows, offsets = stack(INT64, FACTORS), stack(INT64, FACTORS)
     spare = pointer(scratch + SCRATCH_HEADER, TILE)
     if FIXED:
         arity, span, n_values, sizes = ARITY, SPAN, COUNT, stack(INT64, ARITY)
@@ -93,13 +97,14 @@ def send(
     belief_at = pointer(run.belief_at, INT32) + block.first_edge
     message_at = pointer(run.message_at, INT32) + block.first_edge
     variables = pointer(run.edge_variable, INT32) + block.first_edge
-    beliefs, messages = pointer(run.beliefs, MEMORY), pointer(run.messages, MEMORY)
+    beliefs, messages = pointer(run.beliefs, STATES), pointer(run.messages, STATES)
     layout, stride, change = pointer(block.layout, INT64), span * CHUNK, cast(0.0, TILE)
     start_slot, stop_slot = (code, code + 1) if code >= 0 else (0, arity)
-    skipped = ALL - 1 - code
+    skipped, largest = ALL - 1 - code, pointer(scratch, CASES)
+    pending = pointer(scratch + VECTOR_BYTES, CASES)[0] > 0
 
-    for done in range(0, count, WIDTH):
-        for lane in range(WIDTH):  # spare lanes repeat the last factor
+    for done in range(0, count, FACTORS):
+        for lane in range(FACTORS):  # spare lanes repeat the last factor
             rows[lane] = items[min(done + lane, count - 1)]
         temperature, coldness = cast(1.0, EACH), cast(1.0, EACH)
         if run.temperatures:
@@ -134,14 +139,15 @@ def send(
             lowest = cast(0.0, TILE)
             for i in range(n):
                 cavity[i] -= peak
-                if LINEAR:
-                    weights[j * span + i] = exp(cavity[i])
                 if GUARDED:
                     lowest = minimum(lowest, where(cavity[i] > -np.inf, cavity[i], 0.0))
             if GUARDED:
                 depth += fold(0.0 - lowest, MAXIMA)
 
         unsafe = GUARDED and highest(depth) > block.headroom
+        for j in range(arity if LINEAR and not unsafe else 0):
+            for i in range(_vectors(sizes[j]) if j != code else 0):
+                weights[j * span + i] = exp(cavities[j * span + i])
         if SHARED:
             values = pointer(block.values, VALUES)
         elif SCALED:
@@ -210,6 +216,8 @@ def send(
                     out[i] > -np.inf, maximum((out[i] - peak) * temperature, FLOOR), -np.inf
                 )
                 if mode == ITERATE:
+                    if INTERLEAVED:
+                        new = where(pending, new, old[i])
                     step = where(new == old[i], 0.0, new - old[i])
                     change = maximum(change, maximum(step, 0.0 - step))
                     new = where(minimum(new, old[i]) > -np.inf, new - step * damping, new)
@@ -217,8 +225,7 @@ def send(
             _look_up(offsets, message_at + slot, rows, arity)
             _write(out, messages, offsets, sizes[slot])
 
-    largest = pointer(scratch, FLOAT64)
-    largest[0] = max(largest[0], highest(change))
+    largest[0] = maximum(largest[0], fold(change, CASES))
     return 1
 
 
@@ -229,7 +236,7 @@ def _vectors(size: int) -> int:
 
 @inline
 def _look_up(offsets: Any, table: Any, rows: Any, stride: int) -> None:
-    for lane in range(WIDTH):
+    for lane in range(FACTORS):
         offsets[lane] = table[rows[lane] * stride]
 
 
@@ -270,11 +277,11 @@ def _write(tile: Any, memory: Any, offsets: Any, size: int) -> None:
 def _own_values(tile: Any, address: int, stride: int, rows: Any, offsets: Any) -> Any:
     """Return each factor's row of an array: turned into `tile` if packed, else where it lies."""
     if PACKED:
-        for lane in range(WIDTH):
+        for lane in range(FACTORS):
             offsets[lane] = rows[lane] * stride
         read_rows(tile, pointer(address, MEMORY), offsets, COUNT)
         return tile
-    return pointer(pointer(address, MEMORY) + rows[0] * stride, TILE)
+    return pointer(pointer(address, MEMORY) + rows[0] * stride, ROW)
 
 
 @inline

@@ -34,7 +34,7 @@ class Variant(NamedTuple):
     guarded: bool  # whether weights could underflow, so that logs must stand by
     source: str  # of the values: "shared", each factor's "own", or "scaled" in the kernel
     fixed: tuple[int, int, int] | None = None  # arity, states and values, as constants
-    packed: bool = False
+    lanes: str = "states"  # or "factors" or "cases": what lies side by side in a vector
 
 
 def lanes(dtype: str) -> int:
@@ -47,12 +47,16 @@ def factor_kernel(variant: Variant) -> int:
     """Return the address of the kernel that sends messages."""
     dtype, ring = getattr(numba, variant.dtype), variant.ring
     arity, size, count = variant.fixed or (0, 0, 0)
-    width, chunk = (lanes(variant.dtype), 1) if variant.packed else (1, _chunk(variant.dtype, size))
-    span, shared = -(-size // chunk), variant.source == "shared"
+    factors, cases = (
+        lanes(variant.dtype) if variant.lanes == x else 1 for x in ("factors", "cases")
+    )
+    width = factors * cases
+    chunk = _chunk(variant.dtype, size) if width == 1 else 1
+    span, values = -(-size // chunk), {"shared": 1, "own": factors, "scaled": width}[variant.source]
     message = getattr(variant.message, "py_func", variant.message)
     constants = {
         "RULE": _plug_in_rule(message) if message else getattr(rules, variant.rule),
-        "WIDTH": width,
+        "FACTORS": factors,
         "CHUNK": chunk,
         "ARITY": arity,
         "SIZE": size,
@@ -60,21 +64,25 @@ def factor_kernel(variant: Variant) -> int:
         "SPAN": span,
         "ALL_SPANS": arity * span,
         "FIXED": variant.fixed is not None,
-        "PACKED": variant.packed,
+        "PACKED": factors > 1,
+        "INTERLEAVED": cases > 1,
         "MAXIMISE": variant.maximise,
         "LINEAR": ring == "real",
         "GUARDED": variant.guarded,
-        "SHARED": shared,
+        "SHARED": variant.source == "shared",
         "SCALED": variant.source == "scaled",
         "CUSTOM": message is not None,
         "FLOOR": FLOORS[variant.dtype],
         "MEMORY": Pointer(Lanes(dtype, 1, "max"), chunk),
+        "STATES": Pointer(Lanes(dtype, cases, "max"), chunk),
+        "CASES": Pointer(Lanes(dtype, cases, "max")),
         "TILE": Pointer(Lanes(dtype, width * chunk)),
+        "ROW": Pointer(Lanes(dtype, factors * chunk)),
         "EACH": Pointer(Lanes(dtype, width)),
         "MAXIMA": Lanes(dtype, width, "max"),
-        "RECORDS": Pointer(Lanes(dtype), width),
+        "RECORDS": Pointer(Lanes(dtype, cases), factors),
         "RING": Pointer(Lanes(dtype, width, ring), chunk),
-        "VALUES": Pointer(Lanes(dtype, 1 if shared else width, ring), chunk),
+        "VALUES": Pointer(Lanes(dtype, values, ring), chunk),
         "LOGS": Pointer(Lanes(dtype, width, "log"), chunk),
     }
     try:
@@ -86,15 +94,17 @@ def factor_kernel(variant: Variant) -> int:
 
 
 @functools.cache
-def variable_kernel(dtype_name: str, size: int) -> int:
+def variable_kernel(dtype_name: str, size: int, interleaved: bool) -> int:
     """Return the address of the kernel for variables with `size` states, or with any if 0."""
-    dtype, chunk = getattr(numba, dtype_name), _chunk(dtype_name, size)
+    dtype = getattr(numba, dtype_name)
+    cases, chunk = (lanes(dtype_name), 1) if interleaved else (1, _chunk(dtype_name, size))
     constants = {
         "SIZE": size,
         "CHUNK": chunk,
+        "INTERLEAVED": interleaved,
         "FLOOR": FLOORS[dtype_name],
-        "MEMORY": Pointer(Lanes(dtype, 1, "max"), chunk),
-        "VECTOR": Lanes(dtype, chunk),
+        "MEMORY": Pointer(Lanes(dtype, cases, "max"), chunk),
+        "VECTOR": Lanes(dtype, cases * chunk),
         "NUMBER": Lanes(dtype),
     }
     return _compile(variable_template.visit, constants)

@@ -61,6 +61,7 @@ class Machine:
             )
         self.offsets = np.concatenate([np.empty(0), *(block.offsets for block in self.blocks)])
         self.scratch = max((block.scratch for block in self.blocks), default=SCRATCH_HEADER)
+        self.interleavable = all(block.interleavable for block in self.blocks)
         self.belief_at = model.prepared(
             "belief_at", lambda: model.starts.astype(np.int32)[wires.edge_variable]
         )
@@ -131,12 +132,14 @@ class Machine:
             firsts, edges = offsets(kept)[firsts].astype(np.int32), edges[kept]
         return Layout(int(starts[-1]), message_at, firsts, message_at[edges])
 
-    def kernels(self, program: Program) -> Ints:
+    def kernels(self, program: Program, interleaved: bool) -> Ints:
         """Return the address of a kernel for each block that the program uses."""
         lengths = program.step_lengths.tolist()
         pairs = zip(self.blocks, lengths, strict=False)
-        found = [block.kernel(length) if length else 0 for block, length in pairs]
-        return np.array([*found, kernels.variable_kernel(self.dtype, self._size)], np.int64)
+        found = [block.kernel(length, interleaved) if length else 0 for block, length in pairs]
+        return np.array(
+            [*found, kernels.variable_kernel(self.dtype, self._size, interleaved)], np.int64
+        )
 
 
 def fill(record: Any, fields: dict[str, Any]) -> None:

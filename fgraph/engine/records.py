@@ -5,6 +5,8 @@ from __future__ import annotations
 import numba
 import numpy as np
 
+from fgraph.simd import VECTOR_BYTES
+
 # What a step does. The first four apply to factors and to variables, the rest to variables alone.
 ITERATE = 0  # replace messages, with damping, and report the largest change
 INWARD = 1  # first half of a pass over a forest: no message exists until it is sent
@@ -41,6 +43,7 @@ RUN = _record(
 BLOCK_TYPE, RUN_TYPE = numba.from_dtype(BLOCK), numba.from_dtype(RUN)
 
 # kernel(block, run, items, first, count, code, scratch) is true unless a plug-in's rule failed.
-# The scratch starts with one cache line, whose first float64 gathers the largest change.
+# The scratch starts with two vectors, each with a lane for each case that the kernel serves:
+# the largest change so far, and a positive number while the case is still to be updated.
 KERNEL = numba.int64(*[numba.int64] * 7)
-SCRATCH_HEADER = 64
+SCRATCH_HEADER = 2 * VECTOR_BYTES

@@ -144,32 +144,31 @@ def sparse(out: Any, f: Factor, slot: int, fresh: bool) -> None:
 
 @inline
 def automaton(out: Any, f: Factor, slot: int, fresh: bool) -> None:
-    """Forward and backward along the scope, once for all slots.
-
-    A move is (memory before, state, memory after), and its weight is the value of its number.
-    """
-    memories, firsts = f.layout[0], f.layout + 1
-    moves, forward = firsts + (f.arity + 1), f.work
+    """Forward and backward along the scope, once for all slots. See `Automaton.structure`."""
+    memories, forward = f.layout[0], f.work
     backward = forward + memories * (f.arity + 1)
     if fresh:
-        for i in range(2 * memories * (f.arity + 1)):
-            forward[i] = zero(out)
+        for i in range(1, memories):
+            forward[i] = backward[memories * f.arity + i] = zero(out)
         forward[0] = backward[memories * f.arity] = one(out)
         for j in range(f.only if f.only >= 0 else f.arity - 1):
-            _follow(forward + memories * j, forward + memories * (j + 1), f, moves, j, 0)
+            known, message = forward + memories * j, f.incoming + j * f.stride
+            _sum_moves(known + memories, memories, known, message, f, 3 * j)
         for j in range(f.arity - 1, max(f.only, 0), -1):
-            _follow(backward + memories * (j + 1), backward + memories * j, f, moves, j, 2)
-    for b in range(f.sizes[slot]):
-        out[b] = zero(out)
+            new, message = backward + memories * j, f.incoming + j * f.stride
+            _sum_moves(new, memories, new + memories, message, f, 3 * j + 1)
     before, after = forward + memories * slot, backward + memories * (slot + 1)
-    for m in range(firsts[slot], firsts[slot + 1]):
-        out[moves[3 * m + 1]] += before[moves[3 * m]] * after[moves[3 * m + 2]] * f.values[m]
+    _sum_moves(out, f.sizes[slot], before, after, f, 3 * slot + 2)
 
 
 @inline
-def _follow(known: Any, new: Any, f: Factor, moves: Any, j: int, end: int) -> None:
-    """Carry the memories' weights across slot `j`, from the moves' `end` to their other one."""
-    message = f.incoming + j * f.stride
-    for m in range(f.layout[j + 1], f.layout[j + 2]):
-        move = moves + 3 * m
-        new[move[2 - end]] += known[move[end]] * (message[move[1]] * f.values[m])
+def _sum_moves(out: Any, count: int, x: Any, y: Any, f: Factor, listing: int) -> None:
+    """Set each of `count` entries to the sum, over its moves in one `listing`, of x · y · weight."""
+    bounds = f.layout + (2 + listing * f.layout[1])
+    for i in range(count):
+        move, left = f.layout + bounds[i], bounds[i + 1] - bounds[i]
+        total = x[move[0]] * y[move[1]] * f.values[move[2]] if left else zero(out)
+        while left > 3:
+            move, left = move + 3, left - 3
+            total += x[move[0]] * y[move[1]] * f.values[move[2]]
+        out[i] = total

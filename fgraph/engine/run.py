@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Any
 
 import numpy as np
 
 from fgraph import limits, simd
 from fgraph.compiling import jit
-from fgraph.engine import driver, kernels
+from fgraph.engine import kernels
 from fgraph.engine.blocks import aligned
+from fgraph.engine.launch import CALL_COST, Launch
 from fgraph.engine.machine import Layout, Machine
 from fgraph.engine.program import Program
-from fgraph.engine.records import ITERATE, PROBE, RUN
-from fgraph.errors import FgraphError
+from fgraph.engine.records import ITERATE, PROBE
 from fgraph.model.arrays import Floats, Ints
-from fgraph.threads import available_threads, pool, thread_map
-
-_CALL_COST = 1e8  # estimated nanoseconds in compiled code, during which Ctrl-C waits
-_TEAM_COST = 2e5  # below which waking a thread takes longer than it saves
 
 
 class Run:
@@ -102,67 +97,34 @@ class Run:
         cases: Ints | None = None,
         shift: Any = 0.0,
         **arrays: Any,
-    ) -> tuple[Floats, Ints]:
+    ) -> Floats:
         """Run a program `iterations` times on `cases`, stopping each once it changes by `tol`.
 
         `arrays` add to the run's own, or replace them. Return the largest change in each
-        iteration, (cases, iterations), and how many ran. Use `affordable` to choose how many.
+        iteration, (cases, iterations), which is -1 once a case has stopped.
         """
-        layout = self.layout
+        machine, layout = self.machine, self.layout
+        fields = {
+            "mode": mode,
+            "damping": self.damping,
+            "starts": machine.model.starts,
+            "edge_variable": machine.wiring.edge_variable,
+            "belief_at": machine.belief_at,
+            "message_at": layout.message_at,
+            "incoming_firsts": layout.incoming_firsts,
+            "incoming_at": layout.incoming_at,
+            "temperatures": 0 if self.temperatures is None else self.temperatures,
+            "shares": 0 if self.shares is None else self.shares,
+        }
         own = {"unaries": self.unaries, "beliefs": self.beliefs, "messages": self.messages}
-        runs = np.zeros(self.cases, RUN)
-        for name, array in {**own, **arrays}.items():
-            if array is not None:
-                runs[name] = array.ctypes.data + array.strides[0] * np.arange(self.cases)
-        for name, array in (
-            ("starts", self.machine.model.starts),
-            ("edge_variable", self.machine.wiring.edge_variable),
-            ("belief_at", self.machine.belief_at),
-            ("message_at", layout.message_at),
-            ("incoming_firsts", layout.incoming_firsts),
-            ("incoming_at", layout.incoming_at),
-            ("temperatures", self.temperatures),
-            ("shares", self.shares),
-        ):
-            runs[name] = 0 if array is None else array.ctypes.data
-        runs["mode"], runs["damping"], runs["shift"] = mode, self.damping, shift
-
-        changes, counts = np.zeros((self.cases, iterations)), np.zeros(self.cases, np.int64)
-        cases = np.arange(self.cases) if cases is None else cases
-        addresses, cost = self.machine.kernels(program), program.costs[-1] * iterations
-
-        def work(some: Ints) -> None:
-            for start, stop in _slices(program, _CALL_COST / len(some)):
-                self._drive(program, addresses, runs, (some, start, stop, tol, changes, counts))
-
-        share = max(1, int(min(_CALL_COST, max(cost * len(cases) / 8, _TEAM_COST)) / max(cost, 1)))
-        thread_map(work, [cases[start : start + share] for start in range(0, len(cases), share)])
-        return changes, counts
+        arrays = {name: array for name, array in (own | arrays).items() if array is not None}
+        shifts = np.zeros(self.cases) + shift
+        launch = Launch(machine, program, iterations, tol, fields, arrays, shifts)
+        return launch(np.arange(self.cases) if cases is None else cases)
 
     def affordable(self, program: Program) -> int:
         """Return how many iterations one call of `execute` may take."""
-        return max(1, int(_CALL_COST / (program.costs[-1] + 100)))
-
-    def _drive(self, program: Program, addresses: Ints, runs: Any, arguments: Any) -> None:
-        machine, (cases, start, stop, _, changes, _) = self.machine, arguments
-        cost = (program.costs[stop] - program.costs[start]) * changes.shape[1] * len(cases)
-        worthwhile = program.shareable > 0.3 and cost > _TEAM_COST
-        threads = available_threads() if worthwhile else 1
-        scratch = aligned(threads * machine.scratch, np.uint8)
-        job = aligned(driver.TICKETS + driver.LINE * threads, np.int64)
-        arrays = (program.steps, program.items, program.phases, program.costs, addresses)
-        fields = [array.ctypes.data for array in (*arrays, machine.records, runs, scratch)]
-        fields += [machine.scratch, threads, len(machine.blocks), machine.maximise]
-        job[: len(fields)], job[len(fields) :] = fields, 0
-        try:
-            for thread in range(1, threads):
-                pool(threads).submit(driver.help_out, job, thread)
-            driver.drive(job, *arguments)
-        finally:
-            job[driver.GATE] = driver.FINISHED
-        if job[driver.FAILED]:
-            name = type(machine.model.blocks[job[driver.FAILED] - 1].potential).__name__
-            raise FgraphError(f"{name}.message raised an error, or gave NaN or +inf")
+        return max(1, int(CALL_COST / (program.costs[-1] + 100) / max(1, self.cases / 8)))
 
     def _normalised(self, log_unaries: Floats) -> tuple[Floats, Floats]:
         unaries, shifts = self.empty(log_unaries.shape[1]), np.zeros(self.cases)
@@ -171,15 +133,6 @@ class Run:
         floor = kernels.FLOORS[self.machine.dtype]
         _normalise(given, self.machine.model.starts, floor, unaries, shifts)
         return unaries, shifts
-
-
-def _slices(program: Program, cost: float) -> Any:
-    """Return (start, stop) for stretches of the phases that cost about `cost` each."""
-    last = len(program.phases) - 1
-    if program.costs[-1] <= cost:
-        return [(0, last)]
-    cuts = np.searchsorted(program.costs, np.arange(0, program.costs[-1], cost))
-    return itertools.pairwise(np.unique([*cuts, last]).tolist())
 
 
 @jit

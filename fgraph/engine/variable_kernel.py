@@ -28,6 +28,7 @@ INT32, INT64, FLOAT64 = Pointer(types.int32), Pointer(types.int64), Pointer(type
 
 # Constants, which `kernels.variable_kernel` sets for each variant. SIZE is 0 where not fixed.
 SIZE = CHUNK = 0
+INTERLEAVED = False  # then lanes are cases, and beliefs are only refreshed
 FLOOR = 0.0
 MEMORY: Any = None  # a pointer type, to logs
 VECTOR: Any = None  # a chunk of plain numbers
@@ -46,7 +47,7 @@ def visit(
     for item in range(count):
         v = items[item]
         start, size = (v * SIZE, SIZE) if SIZE else (starts[v], starts[v + 1] - starts[v])
-        if mode in (PROBE, POOL_MINIMUM, POOL_SUM):
+        if not INTERLEAVED and mode in (PROBE, POOL_MINIMUM, POOL_SUM):
             _summarise(run, v, start, size, maximise)
             continue
         for at in range(0, size, CHUNK):
@@ -54,7 +55,7 @@ def visit(
             for edge in range(firsts[v], firsts[v + 1]):
                 total += _get(messages + (incoming_at[edge] + at), size - at)
             store(beliefs + (start + at), size - at, total)
-        if mode == DECIDE:
+        if not INTERLEAVED and mode == DECIDE:
             pointer(run.output, INT64)[v] = _decide(beliefs + start, unaries + start, size)
     return 1
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fgraph.errors import FgraphError
-from fgraph.model.arrays import Floats, Ints, as_weights, frozen, log, require_all
+from fgraph.model.arrays import Bools, Floats, Ints, as_weights, frozen, log, offsets, require_all
 from fgraph.model.potential import BuiltIn, Shape, Structure, Use, table_structure
 
 
@@ -34,16 +34,31 @@ class Automaton(BuiltIn):
         memories = links.shape[-1]
         used = (links > -np.inf).any(axis=0)
         used &= (np.arange(max(shape)) < np.array(shape)[:, None])[:, None, :, None]
-        moves = np.argwhere(used)
-        firsts = np.searchsorted(moves[:, 0], np.arange(len(shape) + 1))
         return Structure(
             "automaton",
             links[:, used],
-            np.concatenate([[memories], firsts, moves[:, 1:].ravel()]),
+            _listings(used),
             work=2 * memories * (len(shape) + 1),
             products=len(shape),
             forbids=True,
         )
+
+
+def _listings(used: Bools) -> Ints:
+    """Lay the moves out for the rule: by memory after, by memory before, and by state.
+
+    After the number of memories and a listing's width come the bounds of each entry's moves.
+    Position j has listings 3j to 3j + 2. A move is its other two indices, then its number.
+    """
+    position, before, state, after = np.nonzero(used)
+    width, number = max(used.shape[1:]), np.arange(len(position))
+    entries = np.concatenate(
+        [(3 * position + i) * width + target for i, target in enumerate((after, before, state))]
+    )
+    moves = np.hstack([[before, state, number], [after, state, number], [before, after, number]])
+    bounds = offsets(3 * np.bincount(entries, minlength=3 * len(used) * width))
+    moves = moves.T[np.argsort(entries, kind="stable")].ravel()
+    return np.concatenate([[used.shape[1], width], 2 + len(bounds) + bounds, moves])
 
 
 def _machine(shape: Shape, after: Ints, accepting: list[int]) -> Floats:

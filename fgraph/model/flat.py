@@ -65,7 +65,7 @@ class FlatModel:
             unary = np.take_along_axis(log_unaries, at, axis=-1)
         total = unary.sum(axis=-1) + self.constant
         for block in self.blocks:
-            total = total + block.log_values(states[..., block.scopes]).sum(axis=-1)
+            total = total + block.log_values(states.take(block.scopes, axis=-1)).sum(axis=-1)
         return np.asarray(total)
 
     def __getstate__(self) -> dict[str, Any]:

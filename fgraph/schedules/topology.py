@@ -66,6 +66,7 @@ class RootedForest:
     factors: Bools
     root_edges: Indices  # by factor: its edge towards the root, or -1 if it is left out
     depths: Indices  # by variable: how many factors lie between it and its root
+    branches: Indices  # by factor: the factor next to the root that it hangs from
     diameter: int  # the most factors on one path
 
     def inward(self) -> Order:
@@ -83,7 +84,7 @@ class RootedForest:
 
 
 @jit
-def _peel(wiring: Wiring, factors: Bools) -> tuple[Indices, Indices, int]:
+def _peel(wiring: Wiring, factors: Bools) -> tuple[Indices, Indices, Indices, int]:
     """Strip leaves, layer by layer. Factors on a loop are never reached, and keep -1."""
     n = len(wiring.variable_firsts) - 1
     # Each node keeps the count and the XOR of its remaining edges: with one left, that is it.
@@ -119,13 +120,17 @@ def _peel(wiring: Wiring, factors: Bools) -> tuple[Indices, Indices, int]:
             heights[parent] = max(heights[parent], factor_heights[f])
             if degrees[parent] == 1:
                 queue[queued], queued = parent, queued + 1
-    depths = np.zeros(n, np.int32)
+    depths, branches = np.zeros(n, np.int32), np.zeros(len(factors), np.int32)
     for i in range(queued - 1, -1, -1):
         v = queue[i]
         if degrees[v]:
-            edge = root_edges[wiring.edge_factor[variable_xor[v]]]
-            depths[v] = depths[wiring.edge_variable[edge]] + 1
-    return root_edges, depths, diameter
+            f = wiring.edge_factor[variable_xor[v]]
+            parent = wiring.edge_variable[root_edges[f]]
+            depths[v] = depths[parent] + 1
+            branches[f] = (
+                branches[wiring.edge_factor[variable_xor[parent]]] if depths[parent] else f
+            )
+    return root_edges, depths, branches, diameter
 
 
 @jit

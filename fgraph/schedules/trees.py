@@ -23,9 +23,7 @@ class ForestSchedule(Schedule):
         raise NotImplementedError
 
     def orders(self, topology: Topology, rng: np.random.Generator) -> Iterator[Order]:
-        for factors in self.forests(topology, rng):
-            forest = topology.rooted(factors)
-            yield forest.inward() + forest.outward()
+        return (_in_and_out(topology, factors) for factors in self.forests(topology, rng))
 
     def exact_after(self, topology: Topology) -> int:
         return 1
@@ -40,6 +38,11 @@ class Tree(ForestSchedule):
     def forests(self, topology: Topology, rng: np.random.Generator) -> Iterator[Bools]:
         return itertools.cycle(covering_forests(topology, at_least=1))
 
+    def orders(self, topology: Topology, rng: np.random.Generator) -> Iterator[Order]:
+        # An order that comes round again as the same object is not prepared again.
+        forests = covering_forests(topology, at_least=1)
+        return itertools.cycle(_in_and_out(topology, factors) for factors in forests)
+
 
 @dataclass(frozen=True)
 class RandomTree(ForestSchedule):
@@ -53,3 +56,8 @@ class RandomTree(ForestSchedule):
     def forests(self, topology: Topology, rng: np.random.Generator) -> Iterator[Bools]:
         while True:
             yield random_forest(topology, rng)
+
+
+def _in_and_out(topology: Topology, factors: Bools) -> Order:
+    forest = topology.rooted(factors)
+    return forest.inward() + forest.outward()

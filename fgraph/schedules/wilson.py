@@ -40,7 +40,8 @@ def uniform_forest(ends: Indices, components: Indices, rng: np.random.Generator)
     places[halves] = np.arange(len(halves))
     _reduce(network, degrees, places, rng.random(2 * n_vertices))
 
-    remaining = np.flatnonzero(degrees)
+    # Any root gives a uniform tree, but the last vertex is often a corner, which is slow to reach.
+    remaining = np.roll(np.flatnonzero(degrees), rng.integers(n_vertices + 1))
     in_tree = degrees == 0
     roots = np.full(n_vertices, -1)
     roots[components[remaining]] = remaining

@@ -9,6 +9,8 @@ Split that sum into parts that are easy to solve, and their solutions bound the 
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from fgraph.algorithms.passing.forest import ForestPass
@@ -22,6 +24,7 @@ from fgraph.schedules.spanning import covering_forests
 from fgraph.schedules.topology import Topology, topology
 
 _FORESTS = 12  # enough to even the weights out, and a multiple of the shortest loops' lengths
+_KEPT_EDGES = 2**18  # past which the forests' programs take too much memory to keep
 
 
 def cover(model: FlatModel) -> tuple[list[Bools], Floats]:
@@ -45,12 +48,16 @@ def forest_bound(run: Run) -> Floats:
     finite = np.where(run.messages > -np.inf, run.messages, 0)
     tree = Run(machine, model.log_unaries[None].repeat(run.cases, 0), machine.full_layout)
     tree.offset, totals = run.offset, []
-    for factors in forests:
+    for index, factors in enumerate(forests):
         # The tree's unaries are b - Σ M/ρ over its factors, which is one refresh.
         scale = (factors / -appearances).astype(machine.dtype)[shape.edge_factor]
         taken = finite * np.repeat(scale, lengths)
         run.execute(machine.visit_all, unaries=run.beliefs, messages=taken, beliefs=tree.unaries)
-        totals.append(ForestPass(machine, shape.rooted(factors)).inward(tree))
+        prepare = partial(ForestPass, machine, shape.rooted(factors))
+        keep = shape.n_edges <= _KEPT_EDGES
+        totals.append(
+            (machine.prepared(("cover", index), prepare) if keep else prepare()).inward(tree)
+        )
     return _rounded_up(np.mean(totals, axis=0), run)
 
 

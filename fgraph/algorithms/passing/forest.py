@@ -10,8 +10,14 @@ from fgraph.engine.machine import NOTHING, Layout, Machine
 from fgraph.engine.program import Program
 from fgraph.engine.records import INWARD, OUTWARD, PROBE
 from fgraph.engine.run import Run
-from fgraph.model.arrays import Floats
+from fgraph.model.arrays import Bools, Floats
+from fgraph.schedules.base import Order
 from fgraph.schedules.topology import RootedForest
+from fgraph.threads import thread_map
+
+AHEAD_FROM = 4000  # edges, from which preparing the next forest on another thread pays
+HALVE_FROM = 2000  # levels
+_NARROW = 16  # factors in a level
 
 
 class ForestPass:
@@ -24,28 +30,59 @@ class ForestPass:
         inward = np.zeros(topology.n_edges, bool)
         inward[order.edges] = True
         self.inward_layout = machine.layout(self._stored, inward)
-        leaves = np.flatnonzero(np.diff(self.inward_layout.incoming_firsts) == 0).astype(np.int32)
-        self._inward = machine.program(order.edges, order.stages, first_visits=leaves)
         self._roots = np.flatnonzero(forest.depths == 0).astype(np.int32)
         self._visit_roots = machine.program(NOTHING, NOTHING, first_visits=self._roots)
         self._offset = machine.offsets[forest.factors].sum()
-
-    @cached_property
-    def _outward(self) -> tuple[Program, Layout]:
-        order = self.forest.outward()
-        layout = self.machine.layout(self._stored, self._stored)
-        return self.machine.program(order.edges, order.stages), layout
+        self._sides = _sides(forest)
+        leaves = np.flatnonzero(np.diff(self.inward_layout.incoming_firsts) == 0).astype(np.int32)
+        if self._sides is None:
+            self._inward = [[machine.program(order.edges, order.stages, first_visits=leaves)]]
+        else:
+            last = forest.depths[topology.edge_variable[order.edges]] == 0
+            self._inward = [
+                [machine.program(NOTHING, NOTHING, first_visits=leaves)],
+                self._programs(Order(order.edges[~last], order.stages[~last])),
+                [machine.program(order.edges[last], order.stages[last])],
+            ]
 
     def inward(self, run: Run) -> Floats:
         """Return, for each case, the log of the forest's Z or best weight."""
+
+        def taken_out(program: Program) -> Floats:
+            return run.record(program, INWARD).sum(axis=1, dtype=np.float64)
+
         run.use(self.inward_layout)
-        taken_out = run.record(self._inward, INWARD).sum(axis=1, dtype=np.float64)
+        total = sum(sum(thread_map(taken_out, together)) for together in self._inward)
         totals = np.empty((run.cases, len(self.forest.depths)))
         run.execute(self._visit_roots, PROBE, totals=totals)
-        return taken_out + totals[:, self._roots].sum(axis=1) + self._offset + run.offset
+        return total + totals[:, self._roots].sum(axis=1) + self._offset + run.offset
 
     def outward(self, run: Run) -> None:
         """After `inward`, make every belief exact."""
-        program, layout = self._outward
+        programs, layout = self.outward_plan
         run.use(layout)
-        run.execute(program, OUTWARD)
+        thread_map(lambda program: run.execute(program, OUTWARD), programs)
+
+    @cached_property
+    def outward_plan(self) -> tuple[list[Program], Layout]:
+        """What `outward` needs, which a bound alone does not."""
+        return self._programs(self.forest.outward()), self.machine.layout(
+            self._stored, self._stored
+        )
+
+    def _programs(self, order: Order) -> list[Program]:
+        if self._sides is None:
+            return [self.machine.program(order.edges, order.stages)]
+        left = self._sides[self.forest.topology.edge_factor[order.edges]]
+        return [
+            self.machine.program(order.edges[side], order.stages[side]) for side in (left, ~left)
+        ]
+
+
+def _sides(forest: RootedForest) -> Bools | None:
+    """Halve a deep forest's factors by branch: threads cannot share its narrow levels."""
+    count, depth = int(forest.factors.sum()), int(forest.depths.max(initial=0))
+    if depth < HALVE_FROM or count > _NARROW * depth:
+        return None
+    sizes = np.bincount(forest.branches[forest.factors], minlength=len(forest.factors))
+    return (np.cumsum(sizes) - sizes / 2 < count / 2)[forest.branches]

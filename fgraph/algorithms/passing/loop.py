@@ -5,26 +5,29 @@ from __future__ import annotations
 import dataclasses
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from fgraph.algorithms.base import Algorithm
-from fgraph.algorithms.passing.forest import ForestPass
+from fgraph.algorithms.passing.forest import AHEAD_FROM, ForestPass
 from fgraph.algorithms.query import Query
 from fgraph.algorithms.result import Result
 from fgraph.engine.machine import Machine
 from fgraph.engine.program import Program
 from fgraph.engine.run import Run
 from fgraph.errors import FgraphError
-from fgraph.model.arrays import Bools, Floats
+from fgraph.model.arrays import Bools, Floats, Ints
 from fgraph.progress import Progress
 from fgraph.schedules.base import Order, as_schedule
 from fgraph.schedules.topology import topology
 from fgraph.schedules.trees import ForestSchedule
+from fgraph.threads import one_ahead
 
 _MAX_ITERS = 1000
+_TRIVIAL = {"upper_bound": np.inf, "log_score": -np.inf}
 _TOLERANCES = {"float64": (1e-7, 1e-12), "float32": (1e-3, 1e-5)}  # with loops, and without
 
 
@@ -37,6 +40,9 @@ class Loop:
         The algorithm's defaults where there are loops.
     temperatures, shares
         The ρ and γ of `fgraph.engine.factor_kernel`. `machine` must have the same ρ.
+    finished : callable, optional
+        Another reason to stop. Every few iterations it gets the run and the indices of the
+        cases still going, and says which of them are done.
 
     Attributes
     ----------
@@ -55,6 +61,7 @@ class Loop:
         damping: float = 0.5,
         temperatures: Floats | None = None,
         shares: Floats | None = None,
+        finished: Callable[[Run, Ints], Bools] | None = None,
     ) -> None:
         self.method, self.query, self.topology = method, query, topology(query.model)
         self.machine = machine or Machine.of(query.model, method.dtype, query.task == "map")
@@ -80,6 +87,7 @@ class Loop:
         self.log_total: Floats | None = None
         self._traces: dict[str, list[Floats]] = defaultdict(list)
         self._done, self._stopped = 0, False
+        self._finished = None if self._needed else finished
 
     def checkpoints(self, every: int | None = None) -> Iterator[None]:
         """Iterate, pausing after `every` iterations (each, for a callback) and at the end."""
@@ -106,7 +114,7 @@ class Loop:
 
     def report(self, **values: Any) -> Result:
         """Return the result so far, given the keywords of `Query.result`, and show the callback."""
-        for name in values.keys() & {"upper_bound", "log_score"}:
+        for name in values.keys() & _TRIVIAL.keys():
             if values[name] is not None:
                 self._trace(name, values[name])
         result = self.query.result(
@@ -126,11 +134,12 @@ class Loop:
         return array.copy() if self.method.callback else array
 
     def _trace(self, name: str, value: Floats) -> None:
-        """Hold a figure for the iterations since it was last worked out."""
+        """Note a figure. Until now the one before it stood, or else the trivial one."""
         parts = self._traces[name]
-        parts[:] = [np.hstack(parts)] if parts else []
-        missing = self._done - sum(part.shape[1] for part in parts)
-        parts.append(np.repeat(value[:, None], missing, axis=1))
+        known = np.hstack(parts) if parts else np.empty((len(value), 0))
+        before = known[:, -1:] if parts else np.full((len(value), 1), _TRIVIAL[name])
+        gap = np.repeat(before, self._done - known.shape[1] - 1, axis=1)
+        parts[:] = [known, gap, value[:, None]]
 
     def _settled(self) -> bool:
         return self.method.tol != 0 and bool(self.converged.all())
@@ -147,7 +156,7 @@ class Loop:
         if earlier is None:
             messages[...] = 0
         else:
-            given = getattr(earlier, "arrays", {}).get("messages")
+            given = earlier.arrays.get("messages")
             if given is None or given.shape not in (messages.shape, (1, messages.shape[1])):
                 raise FgraphError(
                     "warm_start must be a result of sum-product, max-product or TRW on a graph "
@@ -164,8 +173,15 @@ class Loop:
             fixed = self.machine.prepared(self.schedule, lambda: self._compile_whole(next(orders)))
             while True:
                 yield fixed, None
-        for order in orders:
-            yield self._compile(order), order
+        programs: WeakKeyDictionary[Order, Program] = WeakKeyDictionary()
+
+        def prepare(order: Order) -> tuple[Program, Order]:
+            if order not in programs:
+                programs[order] = self._compile(order)
+            return programs[order], order
+
+        ahead = isinstance(self.schedule, ForestSchedule) and self.topology.n_edges >= AHEAD_FROM
+        yield from (one_ahead if ahead else map)(prepare, orders)
         raise FgraphError(f"schedule {self.schedule.name!r} ran out of orders, and is not fixed")
 
     def _compile(self, order: Order) -> Program:
@@ -189,11 +205,16 @@ class Loop:
         """Run up to `due` iterations. A case converges once no message has changed when checked."""
         cases = np.flatnonzero(~self.converged | (self.method.tol == 0))
         count = 1 if order else min(due, self.run.affordable(program))
-        changes, counts = self.run.execute(program, iterations=count, tol=self._tol, cases=cases)
-        self.iterations += counts
+        if self._finished:  # asking costs more than an iteration does
+            count = min(count, max(4, self._done // 3))
+        changes = self.run.execute(program, iterations=count, tol=self._tol, cases=cases)
+        counts = (changes >= 0).sum(axis=1)
+        self.iterations[cases] += counts
         self._done += int(counts.max())
-        self._traces["residual"].append(changes[:, : counts.max()])
-        calm = changes[cases, counts[cases] - 1] <= max(self._tol, 0)
+        residuals = np.zeros((self.query.cases, counts.max()))
+        residuals[cases] = np.maximum(changes[:, : counts.max()], 0)
+        self._traces["residual"].append(residuals)
+        calm = residuals[cases, counts - 1] <= max(self._tol, 0)
         if order:
             checked[:, order.edges] = True
             checked[cases[~calm]] = False
@@ -201,6 +222,8 @@ class Loop:
         if self._needed:
             self.exact = self.iterations >= self._needed
             calm &= self._tol >= 0  # else go on to the exact answer
+        if self._finished:
+            calm |= self._finished(self.run, cases)
         self.converged[cases] = calm
         self.converged |= self.exact
 

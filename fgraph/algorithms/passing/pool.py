@@ -14,8 +14,8 @@ from fgraph.algorithms.result import Result
 from fgraph.engine.machine import NOTHING, Layout, Machine
 from fgraph.engine.records import POOL_MINIMUM, POOL_SUM
 from fgraph.engine.run import Run
-from fgraph.model.arrays import Floats
-from fgraph.schedules.topology import RootedForest
+from fgraph.model.arrays import Bools, Floats
+from fgraph.schedules.topology import topology
 
 
 class Pool:
@@ -31,9 +31,15 @@ class Pool:
         self._bounds: list[Floats] = []
         self._earlier: Floats | None = None
 
-    def add(self, forest: RootedForest) -> None:
+    def prepare(self, factors: Bools) -> ForestPass:
+        """Make the programs for a forest, which another thread can do."""
+        solver = ForestPass(self._machine, topology(self._query.model).rooted(factors))
+        _ = solver.outward_plan
+        return solver
+
+    def add(self, solver: ForestPass) -> None:
         """Solve one more forest."""
-        run, solver = self._run, ForestPass(self._machine, forest)
+        run, forest = self._run, solver.forest
         bound = solver.inward(run) + ceilings(self._machine)[~forest.factors].sum()
         solver.outward(run)
         if not self._bounds:
@@ -55,7 +61,7 @@ class Pool:
         """Return the pooled beliefs, and the least total that any variable's give."""
         logs, marginals, totals = self._summary()
         trace = np.minimum.accumulate(self._bounds).T
-        bound = np.minimum(totals.min(axis=1) + self._origin, trace[:, -1])
+        bound = trace[:, -1] = np.minimum(totals.min(axis=1) + self._origin, trace[:, -1])
         found = self._assignment(logs) if self._query.task == "map" else {"marginals": marginals}
         logs += self._origin[:, None].astype(logs.dtype)
         return self._query.result(
