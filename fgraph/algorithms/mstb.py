@@ -110,7 +110,7 @@ class MSTB(Algorithm):
         groups = [find_factors(query.model, group) for group in self.groups]
         if not all(len(group) and group.min() >= 0 for group in groups):
             raise FgraphError("each of mstb's groups must be factors over two or more variables")
-        centres = [] if self.star is None else query.model.variables.indices(self.star).ravel()
+        centres = query.model.variables.indices([] if self.star is None else self.star).ravel()
         stars = [shape.edge_factor[shape.edge_variable == v].astype(np.int64) for v in centres]
         return (
             random_forest(shape, rng, _with_one_of_each(shape, star, groups, rng))

@@ -163,7 +163,7 @@ def automaton(out: Any, f: Factor, slot: int, fresh: bool) -> None:
 
 @inline
 def _sum_moves(out: Any, count: int, x: Any, y: Any, f: Factor, listing: int) -> None:
-    """Set each of `count` entries to the sum, over its moves in one `listing`, of x · y · weight."""
+    """Set each of `count` entries to the sum of x · y · weight over its moves in a `listing`."""
     bounds = f.layout + (2 + listing * f.layout[1])
     for i in range(count):
         move, left = f.layout + bounds[i], bounds[i + 1] - bounds[i]

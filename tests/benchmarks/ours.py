@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 from workloads import DAMPING, Code, Network, Pairwise
 
 import fgraph as fg
+
+warnings.simplefilter("ignore", fg.ConvergenceWarning)  # of words that do not decode
 
 
 def build(w, dtype, algorithm=None, iterations=None):
@@ -23,7 +27,7 @@ def _pairwise(w, dtype, algorithm, iterations):
         options = {"task": "map", "max_iters": iterations, "tol": 0, "dtype": dtype}
         return lambda: fg.infer(graph, "trw", **options).state(x)
     if not w.iterations:
-        return lambda: fg.infer(graph, "sum-product", dtype=dtype).marginal(x)
+        return lambda: fg.infer(graph, dtype=dtype).marginal(x)
     options = {"schedule": "parallel", "damping": DAMPING, "max_iters": w.iterations, "tol": 0}
     if w.max_product:
         return lambda: fg.infer(graph, "max-product", dtype=dtype, **options).max_marginal(x)

@@ -80,7 +80,7 @@ def stereo(seed: int = 0, size: int = 128, states: int = 32) -> Pairwise:
 def rbm(seed: int = 0, size: int = 784, hidden: int = 100) -> Pairwise:
     """Binary units, `size` visible then `hidden` hidden, fully connected."""
     rng = np.random.default_rng(seed)
-    edges = np.indices((size, hidden), dtype=np.int64).reshape(2, -1).T + [0, size]
+    edges = np.indices((size, hidden), dtype=np.int64).reshape(2, -1).T + np.array([0, size])
     biases = rng.normal(size=(size + hidden, 1))
     weights = rng.normal(0, 0.1, (len(edges), 1, 1))
     return Pairwise(np.ascontiguousarray(edges), biases * [0, 1], weights * [[0, 0], [0, 1]], 50)

@@ -30,7 +30,7 @@ _KEPT_EDGES = 2**18  # past which the forests' programs take too much memory to 
 def cover(model: FlatModel) -> tuple[list[Bools], Floats]:
     """Return forests that cover the factors, and the share of them that each factor is in."""
     forests = covering_forests(topology(model), _FORESTS)
-    return forests, model.prepared("appearances", lambda: sum(forests) / len(forests))
+    return forests, model.prepared("appearances", lambda: np.mean(forests, axis=0))
 
 
 def cover_machine(model: FlatModel, dtype: str, maximise: bool) -> Machine:
