@@ -24,7 +24,7 @@ def demonstrate(**options: Any) -> tuple[list[Symmetry], np.ndarray]:
     result = model.infer(**options)
     found = model.extract(result)
     panels = [draw_panel(model.image, item, rank) for rank, item in enumerate(found[:3], 1)]
-    beliefs = draw_beliefs(model.image, model.belief_map(result, _QUERY), _QUERY, gamma=2)
+    beliefs = draw_beliefs(model.image, model.belief_map(result, _QUERY), _QUERY)
     return found, tile([*panels, caption(beliefs, "beliefs: the ringed point's mates", _CREAM)])
 
 

@@ -14,8 +14,8 @@ from fgraph_symmetry.seeds import Peaks, seeds
 from fgraph_symmetry.symmetry import Symmetry, to_symmetry
 from fgraph_symmetry.verification import Hypothesis, propose
 
-THRESHOLD = 32.0  # nats; chance reaches about two thirds of it, in clutter and in landscapes
-_PREDICTED = 14.0  # nats spared by a product of believed symmetries, which took no search
+THRESHOLD = 42.0  # nats; chance reaches about 25 in clutter, and 40 in a heap of fruit
+_PREDICTED = 20.0  # nats spared by a product of believed symmetries, which took no search
 _COMBINED = 4  # the best are multiplied together
 _DETAIL = 0.2  # within the region of a better symmetry, this share of its score is a mere detail
 

@@ -20,7 +20,7 @@ from fgraph_symmetry.seeds import Peaks
 
 _NO_MATCH = 0.01
 _REWARD = 30.0
-_ASKED = 12  # nodes that answer for a query point
+_ASKED = 20  # nodes that answer for a query point
 
 
 class PhotoModel(Model):
@@ -51,8 +51,7 @@ class PhotoModel(Model):
 
     def _peaks(self, log_beliefs: np.ndarray) -> Peaks:
         evidence = self._evidence
-        log_odds = log_beliefs[:, :-1] - np.maximum(log_beliefs[:, -1:], -200)
-        strength = np.logaddexp(0, log_odds) * (evidence.probability > 0)
+        strength = _strength(log_beliefs) * (evidence.probability > 0)
         return Peaks(evidence.motions, strength, evidence.adjacency)
 
     def _belief_map(
@@ -62,12 +61,19 @@ class PhotoModel(Model):
         canvas, motions = self._evidence.canvas, self._evidence.motions
         steps = complex(*canvas.from_image(query)) - motions.node
         asked = np.argsort(abs(steps))[:_ASKED]
-        beliefs = np.exp(self._log_beliefs(result, asked))
-        beliefs /= beliefs.sum(axis=1, keepdims=True)
+        votes = _strength(self._log_beliefs(result, asked)) ** 2
         step = steps[asked, None]
         step = np.where(motions.mirrored[asked], step.conj(), step)
         mates = (motions.mate[asked] + motions.turn[asked] * step).ravel()
 
         zoom = shape[1] / self.image.shape[1]
         points = (mates + (0.5 + 0.5j)) * zoom / canvas.scale - (0.5 + 0.5j)
-        return splat(points, beliefs[:, :-1].ravel(), shape, 3 * zoom / canvas.scale)
+        return splat(points, votes.ravel(), shape, 4 * zoom / canvas.scale)
+
+
+def _strength(log_beliefs: np.ndarray) -> np.ndarray:
+    """Return log(1 + the odds of each candidate against no match).
+
+    A node's several true mates share its probability, but each keeps high odds.
+    """
+    return np.logaddexp(0, log_beliefs[:, :-1] - np.maximum(log_beliefs[:, -1:], -200))
