@@ -219,7 +219,10 @@ def concatenate(results: Sequence[Result]) -> Result:
         if all(name in result.arrays for result in results)
     }
     if first.task != "map" and not arrays.keys() & {"marginals", "log_beliefs"}:
-        logs = [r.arrays.get("log_beliefs", log(r.arrays.get("marginals", 1.0))) for r in results]
+        logs = [
+            r.arrays["log_beliefs"] if "log_beliefs" in r.arrays else log(r.arrays["marginals"])
+            for r in results
+        ]
         arrays["log_beliefs"] = np.concatenate(logs)
     joints = [result.joint for result in results if result.joint is not None]
     return replace(

@@ -48,6 +48,7 @@ class Block:
         structure = group.potential.structure(shape, Use(maximise, powers))
         logs, count, size = structure.values, structure.values.shape[1], max(shape)
         self._factors = len(group)
+        self.ceilings: Floats | None
         self.fields: dict[str, Any] = {
             "arity": len(shape),
             "size": size,

@@ -77,7 +77,7 @@ def flatten(variables: Variables, groups: Iterable[FactorGroup]) -> FlatModel:
     sizes = variables.sizes
     starts = frozen(offsets(sizes))
     limits.require_memory(f"a model with {starts[-1]:,} states in all", 24 * int(starts[-1]))
-    alike: dict[Hashable, list[FactorGroup]] = defaultdict(list)
+    alike: dict[tuple[int, ...], list[FactorGroup]] = defaultdict(list)
     for group in groups:
         if group.weights is not None and not group.weights.all():
             group = group.select(group.weights != 0)

@@ -123,7 +123,8 @@ def _graphs(
         if new and draw(st.integers(0, 5)) < 5:  # else a new tree starts
             scopes.append([order[draw(st.integers(0, placed - 1))], *order[placed : placed + new]])
         placed += max(new, 1)
-    if scopes and draw(st.booleans()):
+    repeat = draw(st.booleans()) if scopes else False
+    if repeat:
         scopes.append(draw(st.sampled_from(scopes)))
     variables = st.integers(0, count - 1)
     if loops and count > 2 and max_arity > 1:
