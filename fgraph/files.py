@@ -29,6 +29,8 @@ def write_whole(path: PathLike, data: bytes) -> None:
             Path(path).write_bytes(data)  # a pipe or a device cannot be replaced
             return
         target = Path(os.path.realpath(path))
+        if target.exists() and not os.access(target, os.W_OK):  # renaming would not ask
+            raise PermissionError("it is read-only")
         draft = target.with_name(f".fgraph-{os.urandom(6).hex()}")
         try:
             with draft.open("xb") as file:

@@ -185,7 +185,7 @@ class Variables:
                 self.state_index(owners[wrong][0], given[wrong][0])
             return given
         found = [
-            -1 if missing and is_integer(s) and s == -1 else self.state_index(v, s)
+            -1 if missing and is_integer(s) and s == -1 else self.state_index(int(v), s)
             for v, s in zip(owners.flat, given.flat, strict=True)
         ]
         return np.array(found, np.int64).reshape(given.shape)

@@ -148,6 +148,15 @@ def test_a_full_disk_is_an_error_and_leaves_the_old_file(tmp_path, monkeypatch):
     assert path.read_text() == "old"
 
 
+def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
+    path = tmp_path / "m.uai"
+    path.write_text("old")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # no permission binds root
+    with pytest.raises(fg.FgraphError, match="read-only"):
+        fg.save(garden(), path)
+    assert path.read_text() == "old"
+
+
 def test_saving_keeps_a_link_and_the_permissions(tmp_path):
     real, link = tmp_path / "real.uai", tmp_path / "link.uai"
     real.touch(mode=0o600)
