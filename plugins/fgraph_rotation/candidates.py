@@ -8,7 +8,7 @@ from numpy import float32
 import fgraph as fg
 from fgraph_rotation.arrays import Floats, Ints
 from fgraph_rotation.edges import Pyramid, spacing
-from fgraph_rotation.evidence import MAX_ORDER, Evidence
+from fgraph_rotation.evidence import MAX_ORDER, ORDER_COSTS, Evidence
 from fgraph_rotation.friezes import COARSE, FINE, MEDIUM, Friezes, Grid
 from fgraph_rotation.guesses import Guesses
 
@@ -21,9 +21,9 @@ _LEAST_SPAN = 5
 # over, so that the evidence does not jump with an object's size.
 _FADING = (14, 40, 78), (0.2, 0.12, 0)
 _RING_COST = 0.08
-_ORDER_COST = 0.5
+_REPEATS = 1.8  # clutter makes arcs and converging lines more readily than it repeats itself
 _SATURATION = 40.0  # nats
-_HELD = 0.92  # the share of the evidence that the supporting region holds
+_HELD = 0.94  # the share of the evidence that the supporting region holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,17 +64,19 @@ def weigh(pyramid: Pyramid, guesses: Guesses) -> list[Candidate]:
         return _totals(Friezes(pyramid, guesses.poses[which], np.full(len(which), level), grid))
 
     jobs = _jobs(pyramid, guesses.radii)
-    totals = np.zeros((len(guesses), len(_SUPPORTS), MAX_ORDER + 3), float32)
+    totals = np.zeros((len(guesses), len(_SUPPORTS), MAX_ORDER + 4), float32)
     for (which, _, _), part in zip(jobs, fg.thread_map(measure, jobs), strict=True):
         totals[which] += part
-    # A tenth rim says less than a first, and rims that lie at several depths mislead.
-    continuous = _SATURATION * np.log1p(totals[..., :2] / _SATURATION)
-    discs = continuous.sum(axis=-1, keepdims=True) + totals[..., 2:]
-    discs[..., 1:] -= _ORDER_COST
-    growth = discs.max(axis=2)
+    # A tenth rim says less than a first, so a pose gains most by having all three kinds.
+    evidence = _by_order(_SATURATION * np.log1p(totals[..., :-1] / _SATURATION), totals[..., -1])
+    growth = _by_order(totals[..., :-1], totals[..., -1]).max(axis=2)
     held = growth >= _HELD * growth.max(axis=1, keepdims=True)
     radii = _SUPPORTS[held.argmax(axis=1)].tolist()
-    return list(map(Candidate, guesses.poses, radii, discs.max(axis=1)))
+    return list(map(Candidate, guesses.poses, radii, evidence.max(axis=1)))
+
+
+def _by_order(kinds: Floats, costs: Floats) -> Floats:
+    return kinds[..., 2:] + (kinds[..., 0] + kinds[..., 1] - costs)[..., None] - ORDER_COSTS / 2
 
 
 def _jobs(pyramid: Pyramid, radii: Floats) -> list[tuple[Ints, int, Grid]]:
@@ -90,8 +92,9 @@ def _jobs(pyramid: Pyramid, radii: Floats) -> list[tuple[Ints, int, Grid]]:
 
 
 def _totals(friezes: Friezes) -> Floats:
-    """Return the evidence within each support: steady, spokes, and then each order's repeats."""
+    """Return the evidence within each support: steady, spokes, repeats by order, and cost."""
     evidence, radii = Evidence(friezes), friezes.grid.radii
-    rings = np.dstack([evidence.steady, evidence.spokes, evidence.repeats - _RING_COST])
+    cost = np.full_like(evidence.steady, _RING_COST)
+    rings = np.dstack([evidence.steady, evidence.spokes, _REPEATS * evidence.repeats, cost])
     inside = radii * friezes.spacing[0] <= _SUPPORTS[:, None]
     return (inside * np.interp(radii, *_FADING)).astype(float32) @ rings

@@ -22,12 +22,13 @@ from fgraph_rotation.friezes import Friezes, Grid
 from fgraph_rotation.poses import aspects
 
 MAX_ORDER = 32
+ORDER_COSTS = (np.arange(MAX_ORDER + 1) > 0).astype(float32)  # for having picked one
 
 _RING_COST = 0.15  # what the best of the orders gains on a ring by chance
-_ORDER_COSTS = (np.arange(MAX_ORDER + 1) > 0).astype(float32)  # for having picked one
 _ORDERS = np.maximum(np.arange(MAX_ORDER + 1, dtype=float32), 1)
 _SAMPLE_AREA = 4  # pixels for each independent sample
 _BUSY = 0.5  # the power of a ring that has edges all round; emptier ones have fewer samples
+_VARIED = 0.85  # the variety of edge directions in a sample of random texture
 _QUIET = 0.05  # keeps a share of next to no power from being large
 
 
@@ -68,7 +69,7 @@ class Evidence:
         self.by_ring = (self.steady + self.spokes)[..., None] + self.repeats
         self.correlation = (_pooling(friezes.grid, 3) @ steady[..., None]) + periodic
         discs = np.cumsum(self.by_ring - float32(_RING_COST), axis=1)
-        by_order = discs.max(axis=1) - _ORDER_COSTS
+        by_order = discs.max(axis=1) - ORDER_COSTS
         self.order: Ints = by_order.argmax(axis=1)
         self.score: Floats = by_order.max(axis=1)
         self.last_ring: Ints = of_order(discs, self.order).argmax(axis=1)
@@ -144,4 +145,4 @@ def _polygon_discount(friezes: Friezes) -> Floats:
     moments = [doubled * lengths, squared, squared * doubled / lengths]
     straight = np.abs([moment.sum(axis=(1, 2)) for moment in moments]).max(axis=0)
     variety = 1 - straight / (lengths**2).sum(axis=(1, 2))
-    return variety[:, None] ** np.array([4, 1, 1], float32)
+    return np.minimum(variety[:, None] / _VARIED, 1) ** np.array([4, 1, 1], float32)

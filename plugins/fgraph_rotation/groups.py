@@ -15,7 +15,7 @@ from fgraph_rotation.poses import TILTS, affine
 Kind = Literal["cyclic", "dihedral", "continuous"]
 
 _LEAST_REPEATING = 1.0, 0.06  # nats, and share of the evidence, that an order must add
-_DIHEDRAL = 0.8  # the correlation of the repeating part with its mirror image
+_DIHEDRAL = 0.6  # the correlation of the repeating part with its mirror image
 _FLIPPED = np.array([1, -1, 1, -1, 1, -1, 1, -1, 1])  # a mirror negates the tangential channels
 _AXES = 2048
 

@@ -2,14 +2,14 @@
 
 import cv2
 import numpy as np
-from numpy import float32
 
-from fgraph_rotation.arrays import Floats, Ints, Pixels, kernel
+from fgraph_rotation.arrays import Floats, Ints, Pixels
 
 _FEATURES = 2000
 _MIN_APART = 5.0  # pixels
 _MAX_SIZE_RATIO = 1.6
 _MIN_TURN = np.radians(15)  # a smaller one is more likely a translation
+_UNIT = 2048  # descriptors are rounded to bytes that sum to this, which compare quickly
 
 
 def correspondences(
@@ -21,22 +21,13 @@ def correspondences(
     normalised to sum to one, is below `max_distance`. With `mirrored`, each is also paired with
     its nearest in the mirror image.
     """
-    sift = cv2.SIFT.create(_FEATURES, contrastThreshold=0.02, enable_precise_upscale=True)
-    keypoints, found = sift.detectAndCompute(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), None)
-    features = np.array([(*k.pt, k.size, k.angle) for k in keypoints]).reshape(-1, 4)
-    order = np.lexsort(features.T[[0, 1, 3, 2]])  # by size, whatever OpenCV's threads did
-    features = features[order]
-    descriptors = np.array(found if keypoints else [], float32).reshape(-1, 128)[order]
-    descriptors /= descriptors.sum(axis=1, keepdims=True) + 1e-9
+    features, descriptors = _sift(image)
     # Mirroring a patch reverses its descriptor's rows and its orientation bins.
     flipped = descriptors.reshape(-1, 4, 4, 8)[:, ::-1, :, -np.arange(8)].reshape(-1, 128)
-
+    eligible = _eligible(features)
     pairs = []
-    for sign, others in [(1, descriptors), (-1, flipped.copy())][: 1 + mirrored]:
-        nearest = np.full(len(features), -1)
-        _nearest(features, descriptors, others, max_distance, nearest)
-        both = np.stack([np.arange(len(features)), nearest])[:, nearest >= 0]
-        first, second = features[np.unique(np.sort(both, axis=0), axis=1)]
+    for sign, others in [(1, descriptors), (-1, flipped)][: 1 + mirrored]:
+        first, second = features[_nearest(descriptors, others, eligible, max_distance)]
         turn = np.radians(second[:, 3] - sign * first[:, 3])
         cos, sin = np.cos(turn), np.sin(turn)
         linear = np.moveaxis(np.array([[cos, -sign * sin], [sin, sign * cos]]), -1, 0)
@@ -46,20 +37,32 @@ def correspondences(
     return points, mates, np.ascontiguousarray(maps)
 
 
-@kernel
-def _nearest(features: Floats, own: Floats, others: Floats, limit: float, out: Ints) -> None:
-    least = np.full(len(own), limit)
-    for i in range(len(own)):
-        x, y, size = features[i, 0], features[i, 1], features[i, 2]
-        for j in range(i + 1, len(own)):  # in order of size
-            if features[j, 2] > _MAX_SIZE_RATIO * size:
-                break
-            if (features[j, 0] - x) ** 2 + (features[j, 1] - y) ** 2 < _MIN_APART**2:
-                continue
-            distance = float32(0)
-            for k in range(128):
-                distance += abs(own[i, k] - others[j, k])
-            if distance < least[i]:
-                least[i], out[i] = distance, j
-            if distance < least[j]:
-                least[j], out[j] = distance, i
+def _sift(image: Pixels) -> tuple[Floats, Pixels]:
+    """Return features (x, y, size, degrees) and their descriptors, in an order that repeats."""
+    sift = cv2.SIFT.create(_FEATURES, contrastThreshold=0.02, enable_precise_upscale=True)
+    keypoints, found = sift.detectAndCompute(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), None)
+    features = np.array([(*k.pt, k.size, k.angle) for k in keypoints]).reshape(-1, 4)
+    descriptors = np.array(found if keypoints else []).reshape(-1, 128)
+    descriptors *= _UNIT / (descriptors.sum(axis=1, keepdims=True) + 1e-9)
+    # OpenCV keeps every feature that ties for last place, and a pattern can have thousands.
+    order = np.lexsort(features.T)[::-1][:_FEATURES]
+    return features[order], np.rint(descriptors[order]).clip(0, 255).astype(np.uint8)
+
+
+def _eligible(features: Floats) -> Pixels:
+    """Mark the pairs of features that are apart and of like size."""
+    x, y, size, _ = features.astype(np.float32).T
+    smaller = size[:, None] < _MAX_SIZE_RATIO * size
+    apart = (abs(x[:, None] - x) > _MIN_APART) | (abs(y[:, None] - y) > _MIN_APART)
+    return (smaller & (size < _MAX_SIZE_RATIO * size[:, None]) & apart).view(np.uint8)
+
+
+def _nearest(own: Pixels, others: Pixels, eligible: Pixels, limit: float) -> Ints:
+    """Return the distinct pairs (2, n) of a descriptor and the nearest of the others."""
+    if len(own) < 2:
+        return np.empty((2, 0), int)
+    distances, nearest = cv2.batchDistance(
+        own, others, cv2.CV_32S, normType=cv2.NORM_L1, K=1, mask=eligible
+    )
+    close = distances < limit * _UNIT
+    return np.unique(np.sort([np.nonzero(close)[0], nearest[close]], axis=0), axis=1)

@@ -24,7 +24,7 @@ def search(image: Pixels, pyramid: Pyramid, seed: int) -> Guesses:
     others = restarts(pyramid, shortlist(medium, 6, apart=0.5))
     fine = align(pyramid, shortlist(Guesses.join([medium, others]), 16, apart=0.03), FINE, 3)
     # A flower or a starfish is symmetric only in the large, and finer friezes lead it astray.
-    return Guesses.join([fine, others, medium, shortlist(coarse, 8)])
+    return shortlist(Guesses.join([fine, others, medium, shortlist(coarse, 8)]), 80, apart=0.008)
 
 
 def _proposals(image: Pixels, pyramid: Pyramid, seed: int) -> Guesses:
@@ -35,7 +35,7 @@ def _proposals(image: Pixels, pyramid: Pyramid, seed: int) -> Guesses:
     untilted = [spokes.best(6), half_turns.best(6)]
     return Guesses.join(
         [
-            local[:15],
+            local[:30],
             _quota(pyramid, rims, 120),
             _quota(pyramid, spokes, 30),
             _quota(pyramid, half_turns, 20),
