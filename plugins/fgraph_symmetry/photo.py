@@ -20,6 +20,7 @@ from fgraph_symmetry.seeds import Peaks
 
 _NO_MATCH = 0.01
 _REWARD = 30.0
+_FULL_VOTE = 3.0  # nats; with no cap, the best of a point's mates would outshine the rest
 _ASKED = 20  # nodes that answer for a query point
 
 
@@ -61,7 +62,7 @@ class PhotoModel(Model):
         canvas, motions = self._evidence.canvas, self._evidence.motions
         steps = complex(*canvas.from_image(query)) - motions.node
         asked = np.argsort(abs(steps))[:_ASKED]
-        votes = _strength(self._log_beliefs(result, asked)) ** 2
+        votes = np.minimum(_strength(self._log_beliefs(result, asked)), _FULL_VOTE)
         step = steps[asked, None]
         step = np.where(motions.mirrored[asked], step.conj(), step)
         mates = (motions.mate[asked] + motions.turn[asked] * step).ravel()

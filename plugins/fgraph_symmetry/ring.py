@@ -7,12 +7,13 @@ from scipy import signal
 
 import fgraph as fg
 from fgraph import simd
+from fgraph_symmetry import stencil
 from fgraph_symmetry.options import require_integer, require_number
+from fgraph_symmetry.stencil import as_log, as_max, as_real, convolve
 
 NEGLIGIBLE = 1e-30  # the thesis takes smaller compatibilities as zero
 
 _HEADER = 4  # rows, columns, reach and floor come first in the parameters
-_STRETCH = 2048  # labels filtered at a time, to stay in the nearest cache
 
 
 def compatibility(length: Any, distance: float, sigma: float, rho: float) -> np.ndarray:
@@ -57,8 +58,8 @@ class Ring(fg.Potential):
         require_number("sigma", sigma, 0, exclusive=True)
         require_number("rho", rho, 0, 1)
         reach = min(ring_reach(distance, sigma, rho), max(rows, columns) - 1)
-        self.work_size = 2 * (rows + 2 * reach + 1) * (columns + reach)
-        fg.require_memory("a Ring", 64 * (self.work_size + reach**2))
+        self.work_size = (reach + 1) ** 2 + stencil.scratch_size(rows, columns, reach)
+        fg.require_memory("a Ring", 64 * self.work_size)
         quadrant = compatibility(np.hypot(*np.indices((reach + 1,) * 2)), distance, sigma, rho)
         log_scale = np.zeros((rows, columns))
         if scaled:
@@ -79,6 +80,11 @@ class Ring(fg.Potential):
         with np.errstate(divide="ignore"):
             return np.log(self.parameters[at]) + log_scale[states].sum(axis=-1)
 
+    def structure(self, shape: tuple[int, ...], use: Any) -> Any:
+        if use.powers is not None and (use.powers < 0).any():  # the floor becomes a ceiling
+            return fg.Table.from_log(self.log_tables(shape)[0]).structure(shape, use)
+        return super().structure(shape, use)
+
     @staticmethod
     def message(
         out: np.ndarray,
@@ -90,22 +96,37 @@ class Ring(fg.Potential):
         work: np.ndarray,
     ) -> None:
         rows, columns, reach = int(parameters[0]), int(parameters[1]), int(parameters[2])
-        quadrant = parameters[_HEADER : _HEADER + (reach + 1) ** 2]
-        log_scale, source = parameters[_HEADER + len(quadrant) :], incoming[1 - slot]
-        peak = out.dtype.type(-np.inf)
-        for a in range(len(out)):
-            out[a] = source[a] + weight * log_scale[a]
-            peak = simd.maximum(peak, out[a])
+        taps, real, count = (reach + 1) ** 2, out.dtype.type, len(out)
+        log_scale, source = parameters[_HEADER + taps :], incoming[1 - slot]
+        for a in range(count):
+            out[a] = source[a] + real(weight) * log_scale[a]
+        peak = simd.highest(stencil.total(as_max(out), count))
         if peak == -np.inf:
             return
-        # With a floor this high, nothing that underflows could have mattered.
-        floor = parameters[_HEADER - 1]
-        if not maximise and weight >= 0 and floor > 0 and floor**weight > 1e-20:
-            _linear_sum(out, rows, columns, reach, quadrant, floor, weight, peak, work)
+        # With a floor this high, nothing that underflows in plain numbers could have mattered.
+        floor, scratch = np.float64(parameters[_HEADER - 1]), stencil.aligned(work[taps:])
+        log_floor = weight * np.log(floor) if floor > 0 else -np.inf
+        plain = not maximise and log_floor > -46
+        for k in range(taps):
+            value = np.float64(parameters[_HEADER + k])
+            log_value = weight * np.log(value) if value > floor else -np.inf
+            if value > floor and not maximise:  # the floor is counted apart
+                log_value += np.log1p(-np.exp(log_floor - log_value))
+            work[k] = np.exp(log_value) if plain else log_value
+
+        if plain:
+            for a in range(count):
+                out[a] = simd.exp(simd.maximum(out[a] - peak, real(-69)))  # denormals are slow
+            level = real(np.exp(log_floor))
+            convolve(as_real(out), rows, columns, as_real(work), reach, level, as_real(scratch))
+            for a in range(count):
+                out[a] = simd.log(out[a]) + peak
+        elif maximise:
+            convolve(as_max(out), rows, columns, as_max(work), reach, real(log_floor), as_max(scratch))
         else:
-            _log_sum(out, rows, columns, reach, quadrant, floor, weight, peak, maximise, work)
-        for a in range(len(out)):
-            out[a] += peak + weight * log_scale[a]
+            convolve(as_log(out), rows, columns, as_log(work), reach, real(log_floor), as_log(scratch))
+        for a in range(count):
+            out[a] += real(weight) * log_scale[a]
 
 
 def _balance(shape: tuple[int, ...], quadrant: np.ndarray, floor: float) -> np.ndarray:
@@ -119,96 +140,3 @@ def _balance(shape: tuple[int, ...], quadrant: np.ndarray, floor: float) -> np.n
         if np.ptp(total) < 1e-9:
             break
     return np.log(scale / scale.min())
-
-
-@fg.jit(fastmath={"contract", "reassoc", "nsz"})
-def _linear_sum(
-    values: np.ndarray,
-    rows: int,
-    columns: int,
-    reach: int,
-    quadrant: np.ndarray,
-    floor: float,
-    weight: float,
-    peak: float,
-    work: np.ndarray,
-) -> None:
-    """Replace log `values` with their log message, less `peak`, by sums of plain numbers."""
-    # Rows lie end to end with zeros between them, so that a shift is one offset.
-    real, width = values.dtype.type, columns + reach
-    padded, sums = work[: len(work) // 2], work[len(work) // 2 :]
-    first, total = reach * width + reach, real(0)
-    padded[:] = 0
-    for y in range(rows):
-        logs, row = values[y * columns :], padded[first + y * width :]
-        for x in range(columns):
-            row[x] = simd.exp(simd.maximum(logs[x] - peak, real(-69)))  # denormals are slow
-            total += row[x]
-    sums[: rows * width] = total * real(floor**weight)
-
-    for start in range(0, rows * width, _STRETCH):
-        target, at = sums[start : min(start + _STRETCH, rows * width)], first + start
-        for dy in range(reach + 1):
-            for dx in range(dy + 1):
-                value = quadrant[dy * (reach + 1) + dx]
-                if value <= floor:
-                    continue
-                repeats = 8 if dy == 0 else 2 if dx in (0, dy) else 1
-                excess = real((value**weight - floor**weight) / repeats)
-                p, q, r, s = dy * width + dx, dy * width - dx, dx * width + dy, dx * width - dy
-                a, b, c, d = padded[at + p :], padded[at - p :], padded[at + q :], padded[at - q :]
-                e, f, g, h = padded[at + r :], padded[at - r :], padded[at + s :], padded[at - s :]
-                for i in range(len(target)):
-                    target[i] += excess * (a[i] + b[i] + c[i] + d[i] + e[i] + f[i] + g[i] + h[i])
-
-    for y in range(rows):
-        logs, row = values[y * columns :], sums[y * width :]
-        for x in range(columns):
-            logs[x] = simd.log(row[x])
-
-
-@fg.jit
-def _log_sum(
-    values: np.ndarray,
-    rows: int,
-    columns: int,
-    reach: int,
-    quadrant: np.ndarray,
-    floor: float,
-    weight: float,
-    peak: float,
-    maximise: bool,
-    work: np.ndarray,
-) -> None:
-    """Do the same in logs, for maxima or a floor near zero: find each largest term, then sum."""
-    real, count = values.dtype.type, len(values)
-    best, sums = work[:count], work[count : 2 * count]
-    total = real(0)
-    for a in range(count):
-        values[a] -= peak
-        total += simd.exp(values[a])
-    log_floor = real(weight * np.log(floor) if floor > 0 else -np.inf)
-    best[:] = max(log_floor, real(-1e30))
-    for summing in range(1 if maximise else 2):
-        for a in range(count * summing):
-            sums[a] = total * simd.exp(log_floor - best[a])
-        for dy in range(-min(reach, rows - 1), min(reach, rows - 1) + 1):
-            for dx in range(-min(reach, columns - 1), min(reach, columns - 1) + 1):
-                value = quadrant[abs(dy) * (reach + 1) + abs(dx)]
-                if value <= floor:
-                    continue
-                log_value = real(weight * np.log(value))
-                excess = real(1 - np.exp(log_floor - log_value))
-                for y in range(max(0, -dy), min(rows, rows - dy)):
-                    at = y * columns + max(0, -dx)
-                    source, high, low = values[at + dy * columns + dx :], best[at:], sums[at:]
-                    if summing:
-                        for x in range(columns - abs(dx)):
-                            low[x] += excess * simd.exp(source[x] + log_value - high[x])
-                    else:
-                        for x in range(columns - abs(dx)):
-                            high[x] = simd.maximum(high[x], source[x] + log_value)
-    for a in range(count):
-        values[a] = best[a] if best[a] > real(-1e30) else -np.inf
-        if not maximise:
-            values[a] += simd.log(sums[a])
