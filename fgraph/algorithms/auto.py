@@ -15,7 +15,8 @@ from fgraph.elimination.budget import TIME_LIMIT, Budget
 from fgraph.elimination.planner import Planner, Prospect
 from fgraph.errors import LimitError
 
-_RESERVE = 0.05  # of the time, for an approximation if exact inference falls behind
+_EXACT_SHARE = 0.9  # of the time. The rest is for an approximation, should it fall behind.
+_APPROXIMATE_SHARE = 0.95  # so that the last step ends within the limit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ class Auto(Algorithm):
             with contextlib.suppress(LimitError):  # no room to tabulate, or no time to plan
                 planner = Planner.of(query.model, maximise=query.task == "map")
                 for cases, prospect in planner.plan(query.log_unaries, budget):
-                    some = query.select(cases)
+                    some = query if cases.stop - cases.start == query.cases else query.select(cases)
                     share = budget.share(some.cases / (query.cases - done))
                     results.append(self._solve(some, prospect, share))
                     done = cases.stop
@@ -54,11 +55,11 @@ class Auto(Algorithm):
     def _solve(self, query: Query, prospect: Prospect | None, budget: Budget) -> Result:
         if prospect is None or prospect.affordable(budget, query.cases, query.task == "map"):
             with contextlib.suppress(LimitError):
-                return announce(self, solve_exactly(query, prospect, budget.share(1 - _RESERVE)))
+                return announce(self, solve_exactly(query, prospect, budget.share(_EXACT_SHARE)))
         return self._approximate(query, prospect, budget)
 
     def _approximate(self, query: Query, prospect: Prospect | None, budget: Budget) -> Result:
         from fgraph.algorithms.fallback import approximate
 
         options = {field.name: getattr(self, field.name) for field in dataclasses.fields(Algorithm)}
-        return approximate(query, prospect, budget.share(1 - _RESERVE), options)
+        return approximate(query, prospect, budget.share(_APPROXIMATE_SHARE), options)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _MOST_BITS = 100  # of exact cliques, past which mini-buckets' marginals gain li
 _MOST_VARIABLES = 2**13  # for mini-buckets
 _MOST_BOUNDED = 2**19  # states, over all cases, for which the bound is worth a run of TRW
 _MOST_POLISHED = 2**24  # entries of tables, and of unaries
+_TOLERANCE = 1e-4  # of messages: their fixed point is itself further than that from the truth
 _POLISH_EFFORT = 3e8  # nanoseconds
 
 
@@ -41,12 +43,12 @@ def approximate(
             return MiniBuckets(**options).refine(query, prospect, budget)
         return _marginals(query, budget, options)
     if prospect:
-        quiet = {**options, "callback": None, "max_iters": 200}
-        start = _pass_messages(TRW, query, budget.share(0.2), quiet)
+        start = _assignments(query, budget.share(0.2), {**options, "callback": None})
         return (
             start if start.exact else MiniBuckets(**options).refine(query, prospect, budget, start)
         )
-    start = _pass_messages(TRW, query, budget.share(0.8), options)
+    find = partial(_pass_messages, TRW) if asked or options["callback"] else _assignments
+    start = find(query, budget.share(0.8), options)
     if start.arrays["exact"].all():
         return start
     cases = [slice(case, case + 1) for case in range(query.cases)]
@@ -63,6 +65,8 @@ def _pass_messages(
 
 def _marginals(query: Query, budget: Budget, options: dict[str, Any]) -> Result:
     """Return sum-product's beliefs, with the bound of a short run of TRW."""
+    if options["tol"] is None and np.dtype(options["dtype"]) == np.float64:
+        options = {**options, "tol": _TOLERANCE}
     result = _pass_messages(SumProduct, query, budget.share(0.9), options)
     if query.log_unaries.size > _MOST_BOUNDED or budget.seconds < 0 or result.arrays["exact"].all():
         return result
@@ -70,6 +74,34 @@ def _marginals(query: Query, budget: Budget, options: dict[str, Any]) -> Result:
     bounds = bound.arrays["upper_bound"]
     figures = {"upper_bound": bounds, "log_z": np.minimum(result.arrays["log_z"], bounds)}
     return dataclasses.replace(result, arrays={**result.arrays, **figures})
+
+
+def _assignments(query: Query, budget: Budget, options: dict[str, Any]) -> Result:
+    """Run TRW-S for twice as long again, until that narrows no gap by a tenth."""
+    best = _pass_messages(TRW, query, budget, {**options, "max_iters": 10})
+    while not best.arrays["converged"].all() and budget.seconds > 0:
+        old = best.arrays
+        if (done := int(old["iterations"].max())) >= 1000:
+            break
+        latest = _pass_messages(
+            TRW, query, budget, {**options, "max_iters": done, "warm_start": best}
+        )
+        new, better = latest.arrays, latest.arrays["log_score"] > old["log_score"]
+        score = np.maximum(new["log_score"], old["log_score"])
+        bound = np.maximum(np.minimum(new["upper_bound"], old["upper_bound"]), score)
+        with np.errstate(invalid="ignore"):  # where no assignment is possible so far
+            narrowed = bound - score < 0.9 * (old["upper_bound"] - old["log_score"])
+        figures = {
+            "states": np.where(better[:, None], new["states"], old["states"]),
+            "log_score": score,
+            "upper_bound": bound,
+            "exact": is_closed(bound, score),
+            "converged": new["converged"] | (~narrowed & (new["iterations"] == done)),
+            "iterations": new["iterations"] + old["iterations"],
+        }
+        traces = {name: np.hstack([t, latest.traces[name]]) for name, t in best.traces.items()}
+        best = dataclasses.replace(latest, arrays={**new, **figures}, traces=traces)
+    return best
 
 
 def _select(result: Result, cases: slice) -> Result:
@@ -100,7 +132,7 @@ def _polish(query: Query, start: Result, seed: int | None, budget: Budget) -> Re
     score = query.log_score(states)
     figures = {"possible": np.array([not search.impossible])}
     if score[0] > start.log_score:
-        closed = np.array([is_closed(start.upper_bound, score[0])])
+        closed = is_closed(start.upper_bound, score)
         figures |= {"states": states, "log_score": score, "exact": closed}
         figures |= {"upper_bound": np.maximum(start.upper_bound, score)}
         figures |= {"converged": closed | start.converged}

@@ -180,9 +180,9 @@ class MiniBuckets(Algorithm):
                 return
 
 
-def is_closed(bound: float, score: float) -> bool:
+def is_closed(bound: Any, score: Any) -> Any:
     """Say whether a bound proves a score the best, to within rounding."""
-    return bool(bound <= score + 1e-9 + 1e-12 * min(abs(score), 1e300))
+    return bound <= score + 1e-9 + 1e-12 * np.minimum(np.abs(score), 1e300)
 
 
 def _relax_maximum(relaxation: Relaxation, effort: float) -> tuple[float, Any]:

@@ -11,7 +11,7 @@ from fgraph.algorithms.query import Query
 from fgraph.elimination.budget import Budget
 from fgraph.elimination.greedy import greedy_order
 from fgraph.elimination.network import Skeleton, table_entries
-from fgraph.elimination.ordering import Ordering, search_orders
+from fgraph.elimination.ordering import Ordering, sweep_order
 from fgraph.elimination.planner import Planner
 from fgraph.errors import FgraphError, LimitError
 from fgraph.model.arrays import Ints, offsets
@@ -72,7 +72,7 @@ def single_query(graph: FactorGraph, evidence: Any) -> Query:
 def rough_cost(query: Query) -> ExactCost:
     """Return the cost of one sweep across the model, which needs no tables."""
     skeleton = _skeleton(query, np.ones(len(query.model.sizes), bool))
-    return _rough_cost(skeleton, search_orders(skeleton, None, 0, Budget()))
+    return _rough_cost(skeleton, sweep_order(skeleton))
 
 
 def is_large_forest(model: FlatModel) -> bool:

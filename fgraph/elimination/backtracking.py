@@ -60,24 +60,26 @@ class Backtracker:
                 self._check()
             patience, liking = patience * 3 // 2, liking + self.random.gumbel(size=len(liking))
 
-    def states_in_use(self) -> Bools:
-        """Return the states that are left, less those that are found in no possible assignment."""
+    def states_in_use(self, reserve: float) -> Bools:
+        """Return the states that are left, less those that are found in no possible assignment.
+
+        Further work, from the `reserve`, is spent only once this has removed something.
+        """
         starts, owners, kept = self.network.starts, self.network.owners, self.network.kept
         unseen = kept.copy()
         with contextlib.suppress(GaveUp):
             if (states := self.find(1.0 * unseen)) is None:
                 return np.zeros_like(kept)
-            while True:
-                if states is not None:
-                    unseen[starts[:-1] + states] = False
-                if not unseen.any():
-                    break
+            unseen[starts[:-1] + states] = False
+            while unseen.any():
                 self._check()
                 state = unseen.argmax()
                 trial = kept & (owners != owners[state])
                 trial[state], unseen[state] = True, False
-                states = self.find(1.0 * unseen, trial)
-                kept[state] = states is not None
+                if (states := self.find(1.0 * unseen, trial)) is None:
+                    kept[state], self.work, reserve = False, self.work + reserve, 0
+                else:
+                    unseen[starts[:-1] + states] = False
         return kept
 
     def _check(self) -> None:

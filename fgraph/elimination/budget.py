@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from fgraph import limits
 from fgraph.errors import LimitError
@@ -16,8 +16,7 @@ class OutOfTime(LimitError):
     """The time limit passed, or would pass, before the work was done."""
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(NamedTuple):
     """A `deadline` by `time.monotonic`, and a limit in bytes, by default the machine's."""
 
     deadline: float = math.inf
@@ -41,4 +40,4 @@ class Budget:
 
     def share(self, fraction: float) -> Budget:
         """Return a budget with a fraction of the time that is left."""
-        return replace(self, deadline=time.monotonic() + fraction * self.seconds)
+        return Budget(time.monotonic() + fraction * self.seconds, self.memory_limit)

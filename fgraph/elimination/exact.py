@@ -19,6 +19,8 @@ from fgraph.threads import available_threads, thread_map
 _MOST_LANES = 64
 _CACHE = 2**21  # bytes that the lanes should fit in
 _WIDEST_LANED = 2**24  # bytes of one case
+_UPWARD_SHARE = 0.55  # of the time
+_EFFORT_AT_ONCE = 5e7  # for a thread, which Ctrl-C waits for
 _SHARED_EFFORT = 2e6  # nanoseconds, from which it is worth waking other threads
 
 
@@ -48,14 +50,19 @@ def eliminate(route: Route, log_unaries: Floats, maximise: bool, budget: Budget)
     totals, beliefs = np.empty(cases), np.empty((cases, route.inputs))
     states = np.empty((cases, len(route.order)), np.int64) if maximise else None
     lanes, threads = _spread(route, cases, budget)
+    workers = [Passes(route, lanes, budget) for _ in range(threads)]
 
-    def run(thread: int) -> bool:
-        passes, complete = Passes(route, lanes, budget), True
-        for start in range(thread * lanes, cases, threads * lanes):
+    def run(passes: Passes, starts: range) -> bool:
+        complete = True
+        for start in starts:
             some, count = slice(start, start + lanes), min(lanes, cases - start)
+            if start:
+                budget.check()
             passes.load(log_unaries[some])
+            # Give up early if there would be no time to come down again.
+            passes.budget = budget if maximise else budget.share(_UPWARD_SHARE)
             passes.up(maximise=maximise)
-            totals[some] = passes.totals[:count]
+            passes.budget, totals[some] = budget, passes.totals[:count]
             if states is not None:
                 states[some] = passes.trace(count)
             try:
@@ -66,7 +73,13 @@ def eliminate(route: Route, log_unaries: Floats, maximise: bool, budget: Budget)
                 complete = False
         return complete
 
-    complete = all(thread_map(run, range(threads))) if threads > 1 else run(0)
+    starts = range(0, cases, lanes)
+    if threads == 1:
+        return Answers(totals, beliefs if run(workers[0], starts) else None, states)
+    step, complete = threads * (1 + int(_EFFORT_AT_ONCE / (lanes * route.effort))), True
+    for first in range(0, len(starts), step):
+        jobs = [(workers[i], starts[first + i : first + step : threads]) for i in range(threads)]
+        complete &= all(thread_map(lambda job: run(*job), jobs))
     return Answers(totals, beliefs if complete else None, states)
 
 
@@ -77,6 +90,5 @@ def _spread(route: Route, cases: int, budget: Budget) -> tuple[int, int]:
     room = min(_CACHE, budget.memory_limit or _CACHE)
     lanes = WIDTH * max(1, int(min(room / route.bytes, _MOST_LANES, cases + WIDTH - 1) // WIDTH))
     threads = min(available_threads(), -(-cases // lanes))
-    # Ctrl-C waits for the threads, so they get no long work.
-    worth = _SHARED_EFFORT < route.effort * cases < 1e9
+    worth = route.effort * cases > _SHARED_EFFORT
     return lanes, threads if worth and budget.holds(threads * lanes * route.bytes) else 1

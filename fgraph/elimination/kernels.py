@@ -274,7 +274,7 @@ def contract(
         start, tiles = bounds[step["message"]], size // columns
         if down and start == bounds[step["message"] + 1]:
             _fill(message, lanes, 0.0 if maximise else 1.0)
-        layered, by_row = lanes == 1 and tiles > 1, tile + _BY_ROW * area
+        layered, by_row = lanes == 1 and columns >= 2 * WIDTH, tile + _BY_ROW * area
         outer, low = _prepare(plan, step, desk, lanes, layered), tiles * part // parts
 
         for index in range(low, min(tiles * (part + 1) // parts, tiles)):
@@ -283,7 +283,7 @@ def contract(
                 down
                 and index > low
                 and not maximise
-                and _total(stretch, columns * lanes, False) == 0
+                and _total(stretch, columns * lanes, maximise) == 0
             ):
                 continue  # zeros often rule out whole tiles
             for axis in range(outer - 1, start - 1, -1):

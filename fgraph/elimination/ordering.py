@@ -16,6 +16,7 @@ _SECONDS_AN_ENTRY = 3e-9  # of the cliques, up and down
 _SEARCH_SHARE = 0.3  # of the time that elimination would take, or of the time that is left
 _LONGEST_SEARCH = 10.0  # seconds, for an order that is nearly affordable
 _SHORTEST_SEARCH = 2e-3
+_STALLED_FOR = 6  # runs of annealing
 _MOST_ANNEALED = 2**27  # variables times tables
 
 
@@ -47,8 +48,8 @@ def search_orders(
         return best
     if hint is not None:
         best = _better(skeleton, best, hint, budget)
-    if best is None or _worth(best, cases, math.inf) > 1:  # scipy is slow to import
-        swept = _sweep(skeleton)
+    if best is None or _worth(best, cases, math.inf) > 0.2:  # scipy is slow to import
+        swept = sweep_order(skeleton)
         best = min(best or swept, swept, key=lambda order: order.bits)
     if np.count_nonzero(skeleton.bits) * len(skeleton.bounds) > _MOST_ANNEALED:
         return best
@@ -66,9 +67,10 @@ def _anneal(skeleton: Skeleton, best: Ordering, cases: int, budget: Budget) -> O
     """Anneal from the best order so far, for longer each time."""
     from fgraph.elimination.annealing import anneal, grow, order_of
 
-    affordable_bits = math.log2(max(min(budget.bytes / 2, budget.seconds / _SECONDS_AN_ENTRY), 1))
+    in_time = budget.seconds / cases / _SECONDS_AN_ENTRY
+    affordable_bits = math.log2(max(min(budget.bytes / 2, in_time), 1))
     searching, random = budget.share(_SEARCH_SHARE + 0.1), np.random.default_rng(0)
-    allowed, spent, sweeps = _SEARCH_SHARE * budget.seconds, 0.0, 50
+    allowed, spent, sweeps, idle = _SEARCH_SHARE * budget.seconds, 0.0, 50, 0
     while spent < min(_worth(best, cases, affordable_bits), allowed) and searching.seconds > 0:
         free = skeleton.bits[best.variables] > 0
         if np.count_nonzero(free) < 3:
@@ -80,7 +82,10 @@ def _anneal(skeleton: Skeleton, best: Ordering, cases: int, budget: Budget) -> O
             if searching.seconds > 0:
                 anneal(tree, stretch, random.integers(2**62))
         order = np.concatenate([best.variables[~free], best.variables[free][order_of(tree)]])
-        best = _better(skeleton, best, order, budget) or best
+        before, best = best.bits, _better(skeleton, best, order, budget) or best
+        idle = idle + 1 if before - 0.05 < best.bits < affordable_bits else 0
+        if idle == _STALLED_FOR:
+            break
         spent, sweeps = spent + sweeps * seconds + 5e-4, sweeps * 3 // 2
     return best
 
@@ -95,7 +100,7 @@ def _better(
     return Ordering(*found)
 
 
-def _sweep(skeleton: Skeleton) -> Ordering:
+def sweep_order(skeleton: Skeleton) -> Ordering:
     """Return the reverse Cuthill-McKee order, which suits grids, with its fronts as cliques."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 

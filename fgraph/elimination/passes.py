@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Passes:
         self.inputs = self.work[: route.inputs * lanes].reshape(-1, lanes)
         self.totals = np.empty(lanes)
         self._maximise, self._desks = False, [self._desk(route.received)]
-        self._short = route.effort * lanes < _SHARED_EFFORT
+        self._stretches = self._cut()
 
     def load(self, log_unaries: Floats) -> None:
         """Start on the model's unaries for some cases, (at most `lanes`, all states)."""
@@ -52,7 +52,8 @@ class Passes:
         self._maximise = maximise
         for low, high, parts in self._stretches:
             threads = available_threads() if parts > 1 else 1
-            self._desks += [self._desk(0) for _ in range(threads - len(self._desks))]
+            while len(self._desks) < threads:
+                self._desks.append(self._desk(0))
             self._run(low, high, parts, threads, down=False)
 
     def down(self) -> Floats:
@@ -96,11 +97,10 @@ class Passes:
         room = min(step["size"] * step["rows"], self.route.received + 2**22)
         return bool(4 * step["received"] <= room)
 
-    @cached_property
-    def _stretches(self) -> list[tuple[int, int, int]]:
-        """Stretches of small steps, and single large ones, with their counts of parts."""
+    def _cut(self) -> list[tuple[int, int, int]]:
+        """Return stretches of small steps, and single large ones, with their counts of parts."""
         efforts = self.route.efforts
-        if self._short:
+        if self.route.effort * self.lanes < _SHARED_EFFORT:
             return [(0, len(efforts), 1)]
         large = (efforts >= _SHARED_EFFORT) & (self.lanes == 1)
         batches = np.cumsum(efforts) * self.lanes // _EFFORT_AT_ONCE

@@ -22,7 +22,7 @@ from fgraph.threads import available_threads
 
 _HOPELESS_BITS = 62  # of all cliques, past which no route is laid out
 _SEARCHED_BITS = 24  # past which it is worth asking which states are in any possible assignment
-_SEARCH_WORK = 2**27
+_SEARCH_WORK = 2**24
 
 
 class Prospect(NamedTuple):
@@ -43,7 +43,9 @@ class Planner:
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self._overhead = 4e5 + 1500 * len(network.tables.variables)  # nanoseconds to plan a case
+        self._cheap = 6e4 + 150 * len(
+            network.tables.variables
+        )  # entries that cost as much as a plan
         self._shared: dict[int, Prospect | None] = {}
         self._latest: tuple[Bools, Prospect, float] | None = None
 
@@ -83,9 +85,9 @@ class Planner:
         if network.hard.any() and bits > _SEARCHED_BITS:
             from fgraph.elimination.backtracking import Backtracker
 
-            work = min(2 ** (min(bits, _HOPELESS_BITS) - 6), _SEARCH_WORK)
+            work = min(2 ** (min(bits, _HOPELESS_BITS) - 8), _SEARCH_WORK)
             search = Backtracker(network, work, np.random.default_rng(0), budget.share(0.2))
-            if (used := search.states_in_use()).sum() < network.counts.sum():
+            if (used := search.states_in_use(16 * work)).sum() < network.counts.sum():
                 if (network := prune(network, used, budget)) is None:
                     return None
                 order = first_order(network.skeleton, budget)
@@ -99,9 +101,9 @@ class Planner:
         if level not in self._shared:
             skeleton, found = self.network.skeleton, None
             order = first_order(skeleton, budget)
-            if order and order.bits < np.log2(self._overhead) + 2 * min(level, 2):
+            if order and order.bits < np.log2(self._cheap) + min(level, 2):
                 found = _prospect(self.network, search_orders(skeleton, order, 4**level, budget))
-            cheap = found and found.route and found.route.entries < self._overhead / 2
+            cheap = found and found.route and found.route.entries < self._cheap
             self._shared[level] = found if cheap else None
         return self._shared[level]
 

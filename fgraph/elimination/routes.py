@@ -67,10 +67,7 @@ class Route(NamedTuple):
     pattern: int  # places that the operands of one tile need
     entries: float  # of all cliques
     efforts: Floats  # of each step, in about nanoseconds on one core
-
-    @property
-    def effort(self) -> float:
-        return float(self.efforts.sum())
+    effort: float
 
     @property
     def width(self) -> int:
@@ -125,6 +122,10 @@ def make_route(network: Network, order: Ints, largest: float = np.inf) -> Route 
     sizes, tiles = steps["size"], steps["rows"] * steps["columns"]
     with np.errstate(over="ignore"):
         ends, cliques = np.cumsum(sizes), sizes * steps["rows"]
+        operands = np.where(
+            sizes > steps["columns"], np.minimum(steps["operands"], 4), steps["operands"]
+        )
+        efforts = cliques * (1.2 + 0.25 * operands) + 2 * sizes + 100 * steps["operands"]
         if made and ends[-1] < 2**53:
             tables.offsets[steps["message"]] = inputs + ends - sizes
         return Route(
@@ -137,7 +138,8 @@ def make_route(network: Network, order: Ints, largest: float = np.inf) -> Route 
             int(tiles.max(initial=0)),
             int(((tiles + HEADER) * steps["operands"]).max(initial=0)),
             float(cliques.sum()),
-            cliques * (1 + 0.25 * steps["operands"]) + 2 * sizes + 100 * steps["operands"],
+            efforts,
+            float(efforts.sum()),
         )
 
 
