@@ -4,14 +4,16 @@ Each Gauss-Newton step fits a frieze to its own symmetrised copy, over six numbe
 shift, tilt and perspective. The order is chosen afresh at every step.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy import float32
 
 import fgraph as fg
 from fgraph_rotation.arrays import Floats, Ints, kernel
 from fgraph_rotation.edges import CHANNELS, Pyramid
-from fgraph_rotation.evidence import Evidence, of_order
-from fgraph_rotation.friezes import Friezes, Grid
+from fgraph_rotation.evidence import Aim, Evidence, of_order
+from fgraph_rotation.friezes import COARSE, Friezes, Grid
 from fgraph_rotation.guesses import Guesses
 from fgraph_rotation.poses import MAX_ASPECT, aspects, normalised, perspective_precision
 
@@ -24,27 +26,26 @@ _MAX_DEPTH_CHANGE = 0.6  # from the centre to the last ring
 
 
 def align(
-    pyramid: Pyramid, guesses: Guesses, grid: Grid, steps: int, *, perspective: bool = True
+    pyramid: Pyramid, guesses: Guesses, grid: Grid, steps: int, aim: Aim = Aim.ANY
 ) -> Guesses:
     """Return the best pose that each guess reaches, with its support and its evidence."""
-    batches = guesses.batches(grid.batch)
-    return Guesses.join(
-        fg.thread_map(lambda b: _climb(pyramid, b, grid, steps, perspective), batches)
-    )
+    climb = partial(_climb, pyramid, grid, steps, aim)
+    return Guesses.join(fg.thread_map(climb, guesses.batches(grid.batch)))
 
 
-def _climb(pyramid: Pyramid, start: Guesses, grid: Grid, steps: int, perspective: bool) -> Guesses:
+def _climb(pyramid: Pyramid, grid: Grid, steps: int, aim: Aim, start: Guesses) -> Guesses:
     levels = pyramid.level_where(start.radii, grid.reach)
     poses = start.poses
     best = Guesses(poses.copy(), start.radii.astype(float), np.full(len(start), -np.inf))
     for step in range(steps + 1):
         friezes = Friezes(pyramid, poses, levels, grid)
-        evidence = Evidence(friezes)
+        evidence = Evidence(friezes, aim)
         better = evidence.score > best.scores
         best.poses[better], best.scores[better] = poses[better], evidence.score[better]
         best.radii[better] = (grid.radii[evidence.last_ring] * friezes.spacing)[better]
         if step < steps:
-            poses = _step(friezes, evidence, pyramid.diagonal if perspective else 1e9)
+            # Coarse friezes cannot tell perspective.
+            poses = _step(friezes, evidence, 1e9 if grid is COARSE else pyramid.diagonal)
     return best
 
 

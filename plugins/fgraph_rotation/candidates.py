@@ -23,6 +23,7 @@ _FADING = (14, 40, 78), (0.2, 0.12, 0)
 _RING_COST = 0.08
 _REPEATS = 1.8  # clutter makes arcs and converging lines more readily than it repeats itself
 _SATURATION = 40.0  # nats
+_CENTRE_COST = 10.5  # for an object as large as the image: its tilts, sizes and misfit
 _HELD = 0.94  # the share of the evidence that the supporting region holds
 
 
@@ -37,11 +38,14 @@ class Candidate:
         Of the supporting region, in the object's plane.
     by_order
         The evidence for each order, in nats. Order 0 is continuous symmetry.
+    cost
+        The evidence that chance could muster at this size, somewhere in the image.
     """
 
     pose: Floats
     radius: float
     by_order: Floats
+    cost: float
 
     @property
     def centre(self) -> Floats:
@@ -54,6 +58,11 @@ class Candidate:
     @property
     def evidence(self) -> float:
         return float(self.by_order.max())
+
+    @property
+    def log_odds(self) -> float:
+        """Return the log odds of this centre, on its own evidence."""
+        return self.evidence - self.cost
 
 
 def weigh(pyramid: Pyramid, guesses: Guesses) -> list[Candidate]:
@@ -71,8 +80,9 @@ def weigh(pyramid: Pyramid, guesses: Guesses) -> list[Candidate]:
     evidence = _by_order(_SATURATION * np.log1p(totals[..., :-1] / _SATURATION), totals[..., -1])
     growth = _by_order(totals[..., :-1], totals[..., -1]).max(axis=2)
     held = growth >= _HELD * growth.max(axis=1, keepdims=True)
-    radii = _SUPPORTS[held.argmax(axis=1)].tolist()
-    return list(map(Candidate, guesses.poses, radii, evidence.max(axis=1)))
+    radii = _SUPPORTS[held.argmax(axis=1)]
+    costs = _CENTRE_COST + 2 * np.log(pyramid.diagonal / radii)  # the log of the number of places
+    return list(map(Candidate, guesses.poses, radii.tolist(), evidence.max(axis=1), costs.tolist()))
 
 
 def _by_order(kinds: Floats, costs: Floats) -> Floats:

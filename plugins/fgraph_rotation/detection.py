@@ -8,26 +8,21 @@ import cv2
 import numpy as np
 
 import fgraph as fg
-from fgraph.errors import unknown_name
 from fgraph_images import ImageSource, read_image
 from fgraph_rotation import drawing, paper
-from fgraph_rotation.alignment import align
 from fgraph_rotation.arrays import Floats, Pixels
 from fgraph_rotation.candidates import Candidate, weigh
 from fgraph_rotation.centre import Centre
 from fgraph_rotation.edges import MIN_SIDE, Pyramid, rescaling
-from fgraph_rotation.friezes import COARSE, MEDIUM
 from fgraph_rotation.groups import classify
 from fgraph_rotation.guesses import Guesses
-from fgraph_rotation.model import CENTRE_COST, Model, build_model
+from fgraph_rotation.model import Model, build_model
 from fgraph_rotation.plugin import METHODS
 from fgraph_rotation.poses import ellipse
 from fgraph_rotation.search import search
 from fgraph_rotation.strength import strength_map
 
 WORKING_PIXELS = 640 * 640  # a larger image is reduced to this
-
-_CHECKED = 20  # how far down its list a method of the paper is checked for belief
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +33,8 @@ class Detection:
     ----------
     centres : list of Centre
     image : (rows, columns, 3)
+    to_image : (3, 3)
+        From the pixels in which the image was analysed, as candidates are, to its own.
     model, graph, result
         The candidates, their factor graph and what `fgraph.infer` made of it. None for the
         paper's methods.
@@ -45,6 +42,7 @@ class Detection:
 
     centres: list[Centre]
     image: Pixels = field(repr=False)
+    to_image: Floats = field(repr=False)
     model: Model | None = field(default=None, repr=False)
     result: fg.Result | None = field(default=None, repr=False)
 
@@ -91,7 +89,7 @@ def detect(
     **inference
         `algorithm` and the other options of `fgraph.infer`, for the graph method.
     """
-    check_options(method, top, seed, inference)
+    _check_options(method, top, seed, inference)
     pixels = read_image(image)
     small = _reduced(pixels)
     pyramid = Pyramid(small)
@@ -100,15 +98,12 @@ def detect(
         model = _model(small, pyramid, seed)
         result = fg.infer(model.graph, seed=seed, **inference)
         ranked = model.ranking(result)
-        ranked = ranked[:top] if top else [entry for entry in ranked if entry[0] > 0]
-        entries = [(score, candidate.centre, candidate) for score, candidate in ranked]
+        ranked = ranked[:top] if top else [(odds, best) for odds, best in ranked if odds > 0]
     else:
-        guesses = paper.METHODS[method](small, seed) if _has_room(small) else Guesses.join([])
-        entries = _checked(pyramid, guesses, top)
-    enlarge = rescaling(small.shape[1::-1], pixels.shape[1::-1])
-    return Detection(
-        [_centre(pyramid, enlarge, *entry) for entry in entries], pixels, model, result
-    )
+        ranked = paper.ranking(method, small, pyramid, top, seed) if _has_room(small) else []
+    to_image = rescaling(small.shape[1::-1], pixels.shape[1::-1])
+    centres = [_centre(pyramid, to_image, score, candidate) for score, candidate in ranked]
+    return Detection(centres, pixels, to_image, model, result)
 
 
 def build_graph(image: ImageSource, *, seed: int = 0) -> fg.FactorGraph:
@@ -118,10 +113,10 @@ def build_graph(image: ImageSource, *, seed: int = 0) -> fg.FactorGraph:
     return _model(small, Pyramid(small), seed).graph
 
 
-def check_options(method: str, top: int | None, seed: int, inference: dict[str, Any]) -> None:
+def _check_options(method: str, top: int | None, seed: int, inference: dict[str, Any]) -> None:
     """Raise `FgraphError` for options of `detect` that suit no image."""
     if method not in METHODS:
-        raise unknown_name("method", method, METHODS)
+        raise fg.FgraphError(f"method must be one of {', '.join(METHODS)}, got {method!r}")
     if top is not None:
         _check_count("top", top, 1)
     _check_count("seed", seed, 0)
@@ -148,36 +143,12 @@ def _has_room(image: Pixels) -> bool:
 
 
 def _model(image: Pixels, pyramid: Pyramid, seed: int) -> Model:
-    return build_model(
-        pyramid, weigh(pyramid, search(image, pyramid, seed)) if _has_room(image) else []
-    )
+    guesses = search(image, pyramid, seed) if _has_room(image) else Guesses.join([])
+    return build_model(pyramid, weigh(pyramid, guesses))
 
 
-def _checked(
-    pyramid: Pyramid, guesses: Guesses, top: int | None
-) -> list[tuple[float, Floats, Candidate]]:
-    """Give a method's centres the other four properties, and keep those believed.
-
-    The paper has neither. Both come from the aligned frieze; the place and the score stay.
-    """
-    guesses = guesses[: top or _CHECKED]
-    candidates = weigh(pyramid, align(pyramid, align(pyramid, guesses, COARSE, 4), MEDIUM, 4))
-    entries: list[tuple[float, Floats, Candidate]] = []
-    for score, place, candidate in zip(guesses.scores, guesses.centres, candidates, strict=True):
-        near = candidate.radius / 4
-        repeated = any(np.hypot(*(place - other)) < 2 * near for _, other, _ in entries)
-        moved = np.hypot(*(place - candidate.centre)) > near
-        if top or (candidate.evidence > CENTRE_COST and not moved and not repeated):
-            entries.append((float(score), place, candidate))
-    return entries
-
-
-def _centre(
-    pyramid: Pyramid, enlarge: Floats, score: float, place: Floats, candidate: Candidate
-) -> Centre:
+def _centre(pyramid: Pyramid, to_image: Floats, score: float, candidate: Candidate) -> Centre:
     group = classify(pyramid, candidate)
-    shift = np.eye(3)
-    shift[:2, 2] = place - candidate.centre
-    homography = enlarge @ shift @ group.pose @ np.diag([candidate.radius, candidate.radius, 1])
+    homography = to_image @ group.pose @ np.diag([candidate.radius, candidate.radius, 1])
     x, y = homography[:2, 2].tolist()
     return Centre(x, y, score, group.order, group.kind, *ellipse(homography), homography)

@@ -11,6 +11,7 @@ nearby harmonics counts: a corner or a stray line raises them all alike.
 """
 
 import functools
+from enum import Enum, auto
 
 import numpy as np
 from numpy import float32
@@ -28,8 +29,16 @@ _RING_COST = 0.15  # what the best of the orders gains on a ring by chance
 _ORDERS = np.maximum(np.arange(MAX_ORDER + 1, dtype=float32), 1)
 _SAMPLE_AREA = 4  # pixels for each independent sample
 _BUSY = 0.5  # the power of a ring that has edges all round; emptier ones have fewer samples
-_VARIED = 0.85  # the variety of edge directions in a sample of random texture
+_VARIED = 0.9  # the variety of edge directions in a sample of random texture
 _QUIET = 0.05  # keeps a share of next to no power from being large
+
+
+class Aim(Enum):
+    """What an alignment is to make the most of."""
+
+    ANY = auto()
+    TILT = auto()  # all but half turns, which look the same at any tilt
+    REPEATS = auto()  # nor rims, which look the same from any centre under perspective
 
 
 class Evidence:
@@ -49,7 +58,7 @@ class Evidence:
         The best order, its total over the best disc, and where that disc ends.
     """
 
-    def __init__(self, friezes: Friezes) -> None:
+    def __init__(self, friezes: Friezes, aim: Aim = Aim.ANY) -> None:
         power = _power(friezes)
         total = power.sum(axis=-1)
         perimeters = 2 * np.pi * friezes.grid.radii / np.sqrt(aspects(friezes.poses))[:, None]
@@ -58,10 +67,12 @@ class Evidence:
         # An arc has power at harmonic 0 too, but as much at the next few.
         excess = np.maximum(power[..., 0] - 0.5 * power[..., 1:5].max(axis=-1), 0)
         steady = excess / (total + _QUIET)
+        steady *= aim is not Aim.REPEATS
         self.steady = np.maximum(_log_ratio(samples, samples + 1, steady), 0)
         self.spokes = samples * _spokes(friezes)
 
         periodic = _periodic_share(_pooling(friezes.grid, 3) @ power)
+        periodic[..., 2] *= aim is Aim.ANY
         rest = samples * (1 - power[..., 0] / (total + 1e-6))
         self.repeats = _log_ratio(rest[..., None], _ORDERS, periodic)
         self.repeats[..., 2:5] *= _polygon_discount(friezes)[:, None]
@@ -82,7 +93,8 @@ def of_order(values: Floats, orders: Ints) -> Floats:
 
 def _log_ratio(samples: Floats, n: Floats, correlation: Floats) -> Floats:
     others = n - 1
-    return samples / (-2 * n) * (others * np.log1p(-correlation) + np.log1p(others * correlation))
+    log_determinant = others * np.log(1 - correlation) + np.log(1 + others * correlation)
+    return samples / (-2 * n) * log_determinant
 
 
 def _power(friezes: Friezes) -> Floats:
@@ -145,4 +157,4 @@ def _polygon_discount(friezes: Friezes) -> Floats:
     moments = [doubled * lengths, squared, squared * doubled / lengths]
     straight = np.abs([moment.sum(axis=(1, 2)) for moment in moments]).max(axis=0)
     variety = 1 - straight / (lengths**2).sum(axis=(1, 2))
-    return np.minimum(variety[:, None] / _VARIED, 1) ** np.array([4, 1, 1], float32)
+    return np.minimum(variety[:, None] / _VARIED, 1) ** np.array([4, 2, 2], float32)

@@ -14,7 +14,9 @@ from fgraph_rotation.poses import TILTS, affine
 
 Kind = Literal["cyclic", "dihedral", "continuous"]
 
-_LEAST_REPEATING = 1.0, 0.06  # nats, and share of the evidence, that an order must add
+_LEAST_GAIN = 2.0  # nats that an order must add to continuous symmetry
+_LEAST_SHARE = 0.1  # of the evidence, likewise
+_HALF_TURN_SHARE = 0.35  # a tilted rim is sharper at its ends, which passes for order 2
 _DIHEDRAL = 0.6  # the correlation of the repeating part with its mirror image
 _FLIPPED = np.array([1, -1, 1, -1, 1, -1, 1, -1, 1])  # a mirror negates the tangential channels
 _AXES = 2048
@@ -27,14 +29,14 @@ class Group:
     kind: Kind
     order: int | None
     pose: Floats
-    mirror: float = 0
 
 
 def classify(pyramid: Pyramid, candidate: Candidate) -> Group:
     """Return the group that the candidate's frieze has."""
-    order = candidate.order
-    nats, share = _LEAST_REPEATING
-    if candidate.evidence - candidate.by_order[0] < max(nats, share * candidate.evidence):
+    gains = candidate.by_order - candidate.by_order[0]
+    gains[2] *= gains[2] > _HALF_TURN_SHARE * candidate.evidence
+    order = int(gains.argmax())
+    if gains[order] < max(_LEAST_GAIN, _LEAST_SHARE * candidate.evidence):
         return Group("continuous", None, candidate.pose)
     poses = candidate.pose[None]
     if order == 2:  # a half turn says nothing of the tilt, but mirror axes do
@@ -42,14 +44,9 @@ def classify(pyramid: Pyramid, candidate: Candidate) -> Group:
     correlations = _mirror_correlations(pyramid, poses, candidate.radius, order)
     best, doubled = np.unravel_index(correlations.argmax(), correlations.shape)
     if correlations.max() < _DIHEDRAL:
-        return Group("cyclic", order, candidate.pose, correlations.max())
+        return Group("cyclic", order, candidate.pose)
     cos, sin = np.cos(np.pi * doubled / _AXES), np.sin(np.pi * doubled / _AXES)
-    return Group(
-        "dihedral",
-        order,
-        poses[best] @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]],
-        correlations.max(),
-    )
+    return Group("dihedral", order, poses[best] @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
 def _mirror_correlations(pyramid: Pyramid, poses: Floats, radius: float, order: int) -> Floats:

@@ -18,9 +18,6 @@ from fgraph_rotation.footprints import footprints
 from fgraph_rotation.peaks import distances, distinct, leaders
 from fgraph_rotation.potentials import Containment, Rivalry, Support
 
-# About the log of the number of independent places, sizes and tilts in a photo.
-CENTRE_COST = 16.0
-
 _STATES = 3  # candidates a spot
 _PART = 0.7  # the share of a part's evidence, such as a numeral's, that its whole accounts for
 _LATTICE_ORDERS = (2, 3, 4, 6)
@@ -42,10 +39,19 @@ class Model:
         """Return each spot's log odds of a centre, and its likeliest candidate, best first."""
         ranked = []
         for index, spot in enumerate(self.spots):
-            empty, *held = result.log_belief(index)
-            odds = (max(held) if result.task == "map" else logsumexp(held)) - empty
+            empty, *held = self._log_belief(result, index)
+            odds = logsumexp(held) - empty
             ranked.append((float(np.clip(odds, -_CERTAIN, _CERTAIN)), spot[np.argmax(held)]))
-        return sorted(ranked, key=lambda entry: (-entry[0], -entry[1].evidence))
+        return sorted(ranked, key=lambda entry: (-entry[0], -entry[1].log_odds))
+
+    def _log_belief(self, result: fg.Result, index: int) -> Floats:
+        """Return a spot's log marginal or, for an assignment, its scores given the other spots."""
+        if result.task != "map":
+            return result.log_belief(index)
+        options = np.arange(len(self.spots[index]) + 1)
+        states = np.tile(result.state(np.arange(len(self.spots))), (len(options), 1))
+        states[:, index] = options
+        return self.graph.log_score(states)
 
 
 def build_model(pyramid: Pyramid, candidates: list[Candidate]) -> Model:
@@ -60,7 +66,7 @@ def build_model(pyramid: Pyramid, candidates: list[Candidate]) -> Model:
     kept = [candidate for spot in spots for candidate in spot]
     states = np.arange(_STATES)
     filled = (np.cumsum(sizes) - sizes)[:, None] + states % sizes[:, None]
-    odds = np.array([candidate.evidence for candidate in kept])[filled] - CENTRE_COST
+    odds = np.array([candidate.log_odds for candidate in kept])[filled]
     odds[states >= sizes[:, None]] = -_CERTAIN
     graph.add_factors(variables[:, None], Support(odds))
 
@@ -77,11 +83,12 @@ def build_model(pyramid: Pyramid, candidates: list[Candidate]) -> Model:
 
 
 def _spots(candidates: list[Candidate]) -> Spots:
-    ranked = sorted(candidates, key=lambda candidate: -candidate.evidence)
+    ranked = sorted(candidates, key=lambda candidate: -candidate.log_odds)
     centres = np.array([candidate.centre for candidate in ranked]).reshape(-1, 2)
     radii = np.array([candidate.radius for candidate in ranked])
     apart = distances(centres, centres)
     smaller, larger = np.minimum.outer(radii, radii), np.maximum.outer(radii, radii)
+    # Two objects cannot have their centres much nearer than their sizes.
     leader = leaders(apart < np.maximum(0.5 * smaller, 0.2 * larger).clip(6))
     repeats = (apart < 2) & (larger < 1.2 * smaller) & (leader[:, None] == leader)
     kept = distinct(repeats)

@@ -1,17 +1,23 @@
 """The three methods of Inagaki and Tanaka, each giving centres best first."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from fgraph_rotation.alignment import align
 from fgraph_rotation.arrays import Pixels
+from fgraph_rotation.candidates import Candidate, weigh
+from fgraph_rotation.edges import Pyramid
+from fgraph_rotation.friezes import COARSE, MEDIUM
 from fgraph_rotation.guesses import Guesses
 from fgraph_rotation.local import local_centres
 from fgraph_rotation.peaks import distances
+from fgraph_rotation.poses import affine
 from fgraph_rotation.strength import strength_map
 
 _MATCH_DISTANCE = 0.4
 _PEAKS = 1000
+_CHECKED = 20  # how far down its list a method is checked for belief
 _SMOOTHING = 5.0  # pixels
 
 
@@ -32,8 +38,25 @@ def hybrid_method(image: Pixels, seed: int) -> Guesses:
     return Guesses(found.poses, found.radii, nearness @ local.scores + 1e-3 * found.scores).best()
 
 
-METHODS: dict[str, Callable[[Pixels, int], Guesses]] = {
-    "global": global_method,
-    "local": local_method,
-    "hybrid": hybrid_method,
-}
+_METHODS = {"global": global_method, "local": local_method, "hybrid": hybrid_method}
+
+
+def ranking(
+    method: str, image: Pixels, pyramid: Pyramid, top: int | None, seed: int
+) -> list[tuple[float, Candidate]]:
+    """Return a method's `top` centres with their scores, or else those that are believed.
+
+    The paper gives only places and scores, which stay. A frieze that is aligned from each place
+    supplies the other properties, and says whether to believe it.
+    """
+    guesses = _METHODS[method](image, seed)[: top or _CHECKED]
+    aligned = weigh(pyramid, align(pyramid, align(pyramid, guesses, COARSE, 4), MEDIUM, 4))
+    ranked: list[tuple[float, Candidate]] = []
+    for score, place, candidate in zip(guesses.scores, guesses.centres, aligned, strict=True):
+        shift = place - candidate.centre
+        strayed = np.hypot(*shift) > candidate.radius / 4
+        repeated = any(np.hypot(*(place - c.centre)) < candidate.radius / 2 for _, c in ranked)
+        if top or (candidate.log_odds > 0 and not strayed and not repeated):
+            pose = affine(shift, np.eye(2)) @ candidate.pose
+            ranked.append((float(score), replace(candidate, pose=pose)))
+    return ranked

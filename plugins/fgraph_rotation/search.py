@@ -13,12 +13,12 @@ from fgraph_rotation.restarts import restarts, retilted
 from fgraph_rotation.scans import scan
 
 _MATCH_DISTANCE = 0.8  # twice the paper's, which tilt defeats
-_LARGE = 0.07  # of the diagonal: below this radius, perspective moves a centre by little
+_LARGE = 0.07  # a radius, as a share of the diagonal
 
 
 def search(image: Pixels, pyramid: Pyramid, seed: int) -> Guesses:
     """Return guesses from both analyses, refined in position, tilt and perspective."""
-    coarse = align(pyramid, _proposals(image, pyramid, seed), COARSE, 4, perspective=False)
+    coarse = align(pyramid, _proposals(image, pyramid, seed), COARSE, 4)
     medium = align(pyramid, shortlist(coarse, 70), MEDIUM, 2)
     medium = shortlist(align(pyramid, shortlist(medium, 32), MEDIUM, 3), 26)
     others = restarts(pyramid, shortlist(medium, 6, apart=0.5))
@@ -28,6 +28,7 @@ def search(image: Pixels, pyramid: Pyramid, seed: int) -> Guesses:
 
 
 def _proposals(image: Pixels, pyramid: Pyramid, seed: int) -> Guesses:
+    """Return first guesses: from matching regions, and from scans at every octave."""
     jobs: list[partial] = [partial(local_centres, image, _MATCH_DISTANCE, seed, mirrored=False)]
     jobs += [partial(scan, pyramid, level) for level in range(2, len(pyramid.levels), 2)]
     local, *scans = fg.thread_map(lambda job: job(), jobs)
