@@ -50,6 +50,12 @@ class PhotoModel(Model):
         """Each node's (x, y) in the image."""
         return self._evidence.canvas.to_image(self._evidence.position)
 
+    def likeliest_mates(self, result: fg.Result | None) -> np.ndarray:
+        """Return the (x, y) of each node's likeliest candidate."""
+        best = self._log_beliefs(result)[:, :-1].argmax(axis=1)
+        mates = self._evidence.motions.mate[np.arange(len(best)), best]
+        return self._evidence.canvas.to_image(np.stack([mates.real, mates.imag], axis=1))
+
     def _peaks(self, log_beliefs: np.ndarray) -> Peaks:
         evidence = self._evidence
         strength = _strength(log_beliefs) * (evidence.probability > 0)

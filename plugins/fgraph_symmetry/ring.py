@@ -122,9 +122,13 @@ class Ring(fg.Potential):
             for a in range(count):
                 out[a] = simd.log(out[a]) + peak
         elif maximise:
-            convolve(as_max(out), rows, columns, as_max(work), reach, real(log_floor), as_max(scratch))
+            convolve(
+                as_max(out), rows, columns, as_max(work), reach, real(log_floor), as_max(scratch)
+            )
         else:
-            convolve(as_log(out), rows, columns, as_log(work), reach, real(log_floor), as_log(scratch))
+            convolve(
+                as_log(out), rows, columns, as_log(work), reach, real(log_floor), as_log(scratch)
+            )
         for a in range(count):
             out[a] += real(weight) * log_scale[a]
 

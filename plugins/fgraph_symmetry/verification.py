@@ -162,7 +162,7 @@ class Hypothesis:
         both = propose(self.evidence, self.matrix, side)
         alone = both.refined(6)
         return (
-            alone if alone.score > 1.05 * both.score and geometry.is_rigid(alone.matrix) else self
+            alone if alone.score > 1.02 * both.score and geometry.is_rigid(alone.matrix) else self
         )
 
     def controlled(self) -> "Hypothesis":
