@@ -47,7 +47,7 @@ class Block:
             powers = None
         structure = group.potential.structure(shape, Use(maximise, powers))
         logs, count, size = structure.values, structure.values.shape[1], max(shape)
-        self._factors = len(group)
+        self._factors, self._dtype = len(group), dtype
         self.ceilings: Floats | None
         self.fields: dict[str, Any] = {
             "arity": len(shape),
@@ -63,7 +63,7 @@ class Block:
         else:
             ring, guarded, source = "log", False, "own"
             self.offsets, self.ceilings = np.zeros(len(group)), None
-            self._keep("values", logs.astype(dtype))
+            self._keep("values", logs)
 
         fixed = (
             structure.message is None
@@ -129,13 +129,11 @@ class Block:
         if source != "scaled":
             if powers is not None:
                 logs *= scale[: len(logs), None]
-            self._keep(
-                "values", np.exp(logs, out=logs).astype(dtype) if linear else narrow(logs, dtype)
-            )
+            self._keep("values", np.exp(logs, out=logs) if linear else narrow(logs, dtype))
         return ring, guarded, source
 
     def _keep(self, name: str, rows: Floats) -> None:
-        padded = aligned(rows.size + VECTOR_BYTES, rows.dtype)  # kernels read whole vectors
+        padded = aligned(rows.size + VECTOR_BYTES, self._dtype)  # kernels read whole vectors
         padded[: rows.size], padded[rows.size :] = rows.ravel(), 0
         self.fields[name] = padded
         self.fields[f"{name}_stride"] = rows.shape[1] if len(rows) > 1 else 0

@@ -12,6 +12,10 @@ from fgraph.model.wiring import Indices, Wiring
 from fgraph.schedules.base import Order, Schedule
 from fgraph.schedules.topology import Topology
 
+# A sweep finishes this many variables before it starts on more, which changes no answer. On a
+# large image, a whole diagonal's messages would not stay in the cache until the next one.
+_BAND = 2**16
+
 
 @dataclass(frozen=True)
 class Serial(Schedule):
@@ -37,19 +41,19 @@ class Serial(Schedule):
 
 def sweep(topology: Topology, variables: Indices) -> Order:
     """Return one sweep, in which variables that share no factor take their turns together."""
-    return Order(*_sweep(topology.wiring, variables))
+    return Order(*_sweep(topology.wiring, variables, _BAND))
 
 
 @jit
-def _sweep(wiring: Wiring, variables: Indices) -> tuple[Indices, Indices]:
+def _sweep(wiring: Wiring, variables: Indices, band: int) -> tuple[Indices, Indices]:
     turns = np.zeros(len(wiring.factor_edges), np.int32)  # of each factor's latest variable
     edges = np.empty(len(wiring.edge_factor), np.int32)
-    stages, n = np.empty_like(edges), 0
-    for v in variables:
-        own, turn = (
-            wiring.variable_edges[wiring.variable_firsts[v] : wiring.variable_firsts[v + 1]],
-            0,
-        )
+    stages, n, earliest, latest = np.empty_like(edges), 0, 0, 0
+    for position, v in enumerate(variables):
+        if position % band == 0:
+            earliest = latest
+        own = wiring.variable_edges[wiring.variable_firsts[v] : wiring.variable_firsts[v + 1]]
+        turn = earliest
         for edge in own:
             turn = max(turn, turns[wiring.edge_factor[edge]])
         for edge in own:
@@ -57,4 +61,5 @@ def _sweep(wiring: Wiring, variables: Indices) -> tuple[Indices, Indices]:
                 edges[n], stages[n] = edge, turn - 1
                 n += 1
             turns[wiring.edge_factor[edge]] = turn + 1
+        latest = max(latest, turn + 1)
     return edges[:n], stages[:n]
