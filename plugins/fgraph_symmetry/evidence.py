@@ -99,8 +99,9 @@ class Evidence:
         total = np.maximum(total, 1e-20)
         unit = np.repeat([float(scale.unit) for scale in scales], counts)
         self.motions = Motions(as_complex(self.position), unit, *candidates)
+        self._zoom = np.stack([unit, unit], axis=1, dtype=np.float32)
         self.probability = likelihood / total[:, None]
-        self._chance = total / np.repeat([scale.volume for scale in scales], counts)
+        self._chance = total / np.repeat(np.float32([s.volume for s in scales]), counts)
 
         offsets = zip(scales, self._starts, strict=False)
         links = np.concatenate([scale.links + np.array([at, at, 0]) for scale, at in offsets])
@@ -139,7 +140,7 @@ class Evidence:
             local[:, 2] = (matrix @ (origin, origin, 1) - origin) / scale.unit
             local[:, 2] += matrix[:, :2] @ slide
             matching.probe(scale.edgels, scale.nodes, local, out[start:stop])
-        return out[:, 2] / self._chance, (out[:, :2] + 0.5) * self.motions.unit[:, None] - 0.5
+        return out[:, 2] / self._chance, out[:, :2] * self._zoom + (self._zoom - 1) / 2
 
 
 def as_complex(points: np.ndarray) -> np.ndarray:

@@ -32,15 +32,15 @@ _WINDOW = 4 * math.pi * 6**1.5 * 8 / 105 * _SLACK**2 * _TWIST
 
 
 @fg.jit(forceinline=True, fastmath=FAST_MATH)
-def _likelihood(similarity: float) -> float:
+def _likelihood(similarity: np.float32) -> np.float32:
     ratio = _EPSILON / (_ONE + _EPSILON - similarity)
     square = ratio * ratio
     return square * square * square
 
 
 @fg.jit(forceinline=True, fastmath=FAST_MATH)
-def _compare(code: np.ndarray, i: int, j: int) -> tuple[float, float, float, float]:
-    """Return the dot product of each part. A mirror negates the middle two, a half turn the last."""
+def _compare(code: np.ndarray, i: int, j: int) -> tuple[np.float32, ...]:
+    """Return the parts' products. A mirror negates the middle two, a half turn the last two."""
     even = odd = odd_v = odd_u = np.float32(0)
     for k in range(PART):
         even += code[i, k] * code[j, k]

@@ -8,12 +8,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 import fgraph as fg
 
 _SLACK = 2.0  # in units of a node's scale
 _STRETCH = 0.15  # of the distance between two nodes: what perspective and skew may add
 _TWIST = 0.3  # radians
+_RUN = 1024  # edges for a thread at a time
 
 
 class Motions(NamedTuple):
@@ -26,7 +28,7 @@ class Motions(NamedTuple):
     mirrored: np.ndarray  # (n, k) bool
 
 
-@fg.jit(inline="always")
+@fg.jit(forceinline=True)
 def _disagreement(motions: Motions, i: int, a: int, j: int, b: int) -> float:
     """Return -log of a Gaussian in the difference of node i's motion a and node j's motion b."""
     if motions.mirrored[i, a] != motions.mirrored[j, b]:
@@ -43,34 +45,51 @@ def _disagreement(motions: Motions, i: int, a: int, j: int, b: int) -> float:
     return ((miss.real**2 + miss.imag**2) / slack + (twist.real**2 + twist.imag**2) / _TWIST**2) / 2
 
 
-@fg.jit
 def log_compatibility(motions: Motions, edges: np.ndarray, reward: float) -> np.ndarray:
     """Return log(1 + reward · agreement) for each edge, with a last state that has no motion."""
+    states = motions.mate.shape[1] + 1
+    tables = np.zeros((len(edges), states, states))
+    runs = [slice(start, start + _RUN) for start in range(0, len(edges), _RUN)]
+    fg.thread_map(lambda run: _fill_tables(motions, edges[run], reward, tables[run]), runs)
+    return tables
+
+
+@fg.jit
+def _fill_tables(motions: Motions, edges: np.ndarray, reward: float, tables: np.ndarray) -> None:
     count = motions.mate.shape[1]
-    tables = np.zeros((len(edges), count + 1, count + 1))
     for e in range(len(edges)):
         for a in range(count):
             for b in range(count):
                 cost = _disagreement(motions, edges[e, 0], a, edges[e, 1], b)
                 if cost < 8:
                     tables[e, a, b] = math.log1p(reward * math.exp(-cost))
-    return tables
 
 
-@fg.jit
-def grow_regions(
-    motions: Motions, starts: np.ndarray, neighbours: np.ndarray, peaks: np.ndarray
-) -> np.ndarray:
+def grow_regions(motions: Motions, adjacency: sparse.csr_array, peaks: np.ndarray) -> np.ndarray:
     """Grow a region from each peak in turn, over neighbours' peaks that agree with it.
 
     `peaks` are rows (node, motion), best first. Returns the region of each.
     """
-    count = motions.mate.shape[1]
     free = np.full(motions.mate.shape, -1)  # the row of each peak that is in no region yet
-    for row in range(len(peaks)):
-        free[peaks[row, 0], peaks[row, 1]] = row
-    region, visited = np.full(len(peaks), -1), np.full(len(free), -1)
-    queue, regions = np.full(len(free), -1), 0
+    free[*peaks.T] = np.arange(len(peaks))
+    region, (visited, queue) = np.full(len(peaks), -1), np.full((2, len(free)), -1)
+    starts, neighbours = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64)
+    _grow(motions, starts, neighbours, np.ascontiguousarray(peaks), free, visited, queue, region)
+    return region
+
+
+@fg.jit
+def _grow(
+    motions: Motions,
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    peaks: np.ndarray,
+    free: np.ndarray,
+    visited: np.ndarray,
+    queue: np.ndarray,
+    region: np.ndarray,
+) -> None:
+    regions = 0
     for seed in range(len(peaks)):
         if region[seed] >= 0:
             continue
@@ -80,8 +99,9 @@ def grow_regions(
         while head < tail:
             i, a = peaks[queue[head], 0], peaks[queue[head], 1]
             head += 1
-            for j in neighbours[starts[i] : starts[i + 1]]:
-                for b in range(count):
+            for k in range(starts[i], starts[i + 1]):
+                j = neighbours[k]
+                for b in range(free.shape[1]):
                     if (
                         visited[j] != regions
                         and free[j, b] >= 0
@@ -92,4 +112,3 @@ def grow_regions(
                         free[j, b] = -1
                         tail += 1
         regions += 1
-    return region

@@ -1,6 +1,7 @@
 """Draw symmetries and belief maps over an image."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -87,7 +88,7 @@ def tile(panels: list[np.ndarray]) -> np.ndarray:
 def draw_panel(photo: np.ndarray, symmetry: Symmetry, rank: int, scale: float = 1) -> np.ndarray:
     """Return one symmetry drawn on a `photo` that has been enlarged by `scale`."""
 
-    def place(points: np.ndarray) -> np.ndarray:
+    def place(points: np.ndarray) -> Any:
         return ((points + 0.5) * scale - 0.5) @ [1, 1j]
 
     colour, points, mates = (

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
-from scipy import signal
 
 import fgraph as fg
 from fgraph import simd
@@ -137,8 +137,9 @@ def _balance(shape: tuple[int, ...], quadrant: np.ndarray, floor: float) -> np.n
     """Return log α, which is 0 for the best supported label."""
     excess = np.pad(quadrant - floor, (len(quadrant) - 1, 0), mode="reflect")
     scale = np.ones(shape)
-    for _ in range(200):
-        total = scale * (signal.fftconvolve(scale, excess, "same") + floor * scale.sum())
+    for _ in range(500):
+        ring = cv2.filter2D(scale, -1, excess, borderType=cv2.BORDER_CONSTANT)
+        total = scale * (ring + floor * scale.sum())
         total = np.where(total > 1e-9 * total.max(), total, 1)  # a label may have no partner
         scale /= np.sqrt(np.maximum(total, NEGLIGIBLE))
         if np.ptp(total) < 1e-9:

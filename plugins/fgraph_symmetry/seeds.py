@@ -28,9 +28,8 @@ def seeds(peaks: Peaks) -> Iterator[np.ndarray]:
     motions, strength, adjacency = peaks
     cut = np.sort(strength, axis=1)[:, -PEAKS, None]
     rows = np.argwhere((strength >= cut) & (strength > 0))
-    rows = np.ascontiguousarray(rows[np.argsort(-strength[*rows.T], kind="stable")])
-    starts, neighbours = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64)
-    region = grow_regions(motions, starts, neighbours, rows)
+    rows = rows[np.argsort(-strength[*rows.T], kind="stable")]
+    region = grow_regions(motions, adjacency, rows)
 
     unit, mirrored = motions.unit[rows[:, 0]], motions.mirrored[*rows.T]
     node, mate, turn = motions.node[rows[:, 0]], motions.mate[*rows.T], motions.turn[*rows.T]

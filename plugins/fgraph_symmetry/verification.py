@@ -7,17 +7,13 @@ from typing import Literal
 import cv2
 import numpy as np
 
-import fgraph as fg
 from fgraph_symmetry import geometry
 from fgraph_symmetry.evidence import Evidence, as_complex
+from fgraph_symmetry.regions import find_region
 
 Kind = Literal["translation", "rotation", "reflection", "glide"]
 
 _STRAIGHT = np.radians(7)  # perspective turns a translation by up to about this
-_VISIBLE = 0.7  # the share of a region's nodes that find their mates
-_RENT = 1.0  # nats that each node pays to belong to a region
-_ENTRY = 15.0  # nats that each further piece of a region pays, since it could have been anywhere
-_MINOR = 0.12  # a piece worth less than this share of the best is left out of the region
 _SURE = 6.0  # nats of a match that places its mate within a pixel
 _CELL = 4  # pixels; a region reaches three such cells from its points
 _SLIDE = 8.0  # pixels, at a node's scale
@@ -184,7 +180,7 @@ class Hypothesis:
             moves = as_complex(self.mates - evidence.position) / evidence.motions.unit
             across = (moves / as_complex(evidence.normal)).real
             ratio[(abs(moves) < 3 * _SLIDE) & (abs(across) < _SLIDE / 2)] = -1
-        support, score = _region(evidence, ratio)
+        support, score = find_region(evidence, ratio)
         if self.is_own_inverse and self.side is None:  # a swap meets each pair of mates twice
             score /= 2
         enough = np.count_nonzero(support) >= 3
@@ -196,49 +192,4 @@ def propose(evidence: Evidence, matrix: np.ndarray, side: np.ndarray | None = No
     ratio, mates = evidence.test(matrix)
     if side is not None:
         ratio[~side] = 0
-    return Hypothesis(evidence, matrix, ratio, mates, *_region(evidence, ratio), side)
-
-
-def _region(evidence: Evidence, ratio: np.ndarray) -> tuple[np.ndarray, float]:
-    gain = np.where(ratio < 0, 0, np.log(1 - _VISIBLE + _VISIBLE * abs(ratio)) - _RENT)
-    graph = evidence.adjacency
-    return _pieces(gain, evidence.weight, graph.indptr, graph.indices)
-
-
-@fg.jit
-def _pieces(
-    gain: np.ndarray, weight: np.ndarray, starts: np.ndarray, neighbours: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Return each node's support and the total, over the connected pieces that pay their way."""
-    count, smooth = len(gain), gain
-    for _ in range(2):
-        rough, smooth = smooth, np.zeros(count)
-        for i in range(count):
-            total = rough[i]
-            for k in range(starts[i], starts[i + 1]):
-                total += rough[neighbours[k]]
-            smooth[i] = total / (1 + starts[i + 1] - starts[i])
-
-    piece, queue, worth = np.full(count, -1), np.full(count, -1), np.zeros(count)
-    best = score = 0.0
-    for seed in range(count):
-        if piece[seed] >= 0 or smooth[seed] <= 0:
-            continue
-        piece[seed], queue[0], head, tail = seed, seed, 0, 1
-        while head < tail:
-            i = queue[head]
-            head += 1
-            worth[seed] += weight[i] * gain[i]
-            for k in range(starts[i], starts[i + 1]):
-                j = neighbours[k]
-                if piece[j] < 0 and smooth[j] > 0:
-                    piece[j], queue[tail] = seed, j
-                    tail += 1
-        best = max(best, worth[seed])
-        score += max(worth[seed] - _ENTRY, 0)
-
-    support, entry = np.zeros(count), min(best, _ENTRY)
-    for i in range(count):
-        if piece[i] >= 0 and gain[i] > 0 and worth[piece[i]] >= max(entry, _MINOR * best):
-            support[i] = weight[i] * gain[i]
-    return support, score + entry
+    return Hypothesis(evidence, matrix, ratio, mates, *find_region(evidence, ratio), side)

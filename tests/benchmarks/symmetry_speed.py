@@ -67,6 +67,11 @@ def write_images(name: str, photos: Path | None, folder: Path) -> list[Path]:
     return paths
 
 
+def in_new_process(function, *args):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *args).result()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -74,11 +79,10 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=[*SIZES, "dense"], metavar="WORKLOAD")
     parser.add_argument("--photos", type=Path, metavar="FOLDER")
     args, rows = parser.parse_args(), []
-    spawn = multiprocessing.get_context("spawn")
     for name in args.names:
-        with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, spawn) as process:
-            paths = write_images(name, args.photos, Path(folder))
-            rows.append(process.submit(measure, name, paths).result())
+        with tempfile.TemporaryDirectory() as folder:
+            paths = in_new_process(write_images, name, args.photos, Path(folder))
+            rows.append(in_new_process(measure, name, paths))
     print(format_table(rows, ["workload", "median ms", "worst ms", "median CPU ms", "peak MB"]))
 
 

@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
-from benchmarks import scenes
 from PIL import Image
 
+from benchmarks import scenes
 from fgraph.cli import main
 
 

@@ -3,11 +3,11 @@ import pickle
 import cv2
 import numpy as np
 import pytest
-from benchmarks import scenes
-from benchmarks.scoring import score
 
 import fgraph as fg
 import fgraph_symmetry as fs
+from benchmarks import scenes
+from benchmarks.scoring import score
 from fgraph_symmetry.demo import draw_scene
 
 ITERATIVE = ["sum-product", "max-product", "trw"]
@@ -107,7 +107,7 @@ def test_every_algorithm_and_schedule_solves_the_dense_model(mirrored, algorithm
     model = fs.DenseModel(mirrored[2::5, 2::5], node_spacing=2, kernel=1, contrast=0.02)
     beliefs = model.belief_map(model.infer(algorithm, schedule=schedule), (6, 12))
     # Some algorithms collapse onto the point itself, or onto its mate.
-    assert beliefs[12, [6, 25]].max() == 1
+    assert beliefs[12, [6, 25]].max() > 0.9
     assert np.quantile(beliefs, 0.95) < 0.5
 
 

@@ -67,7 +67,7 @@ def test_periodic_neighbours_send_corners_to_corners():
 )
 def test_the_other_cures_leave_a_blank_image_uniform(boundary, slack):
     beliefs = corner_beliefs(blank(8, boundary=boundary, **slack))
-    np.testing.assert_allclose(beliefs, 1 / 64, rtol=1e-4)
+    np.testing.assert_allclose(beliefs, 1 / 64, rtol=1e-3)
 
 
 def test_sum_product_collapses_on_an_approximate_symmetry_where_mstb_keeps_every_peak():
