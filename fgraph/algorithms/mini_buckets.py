@@ -26,9 +26,12 @@ from fgraph.elimination.relaxation import Relaxation
 from fgraph.elimination.routes import Route, make_route
 from fgraph.model.arrays import is_integer
 
+Values = dict[str, Any]  # the keywords of `Query.result`
+
 _FIRST_EFFORT = 2e7  # nanoseconds for each part of the first round of local search
 _STALLED_FOR = 5  # rounds, each twice as long as the last
-_PASSES = 24  # up or down, that a round of marginals should have time for
+_ROUGH = 0.01  # a residual below which larger cliques count for more than settled messages
+_PASSES = 20  # up or down, that a round of marginals should have time for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,62 +89,59 @@ class MiniBuckets(Algorithm):
         largest = min(entries, self.max_entries or np.inf)
         return make_route(prospect.network, prospect.order.variables, largest)
 
-    def _marginals(
-        self, query: Query, prospect: Prospect, budget: Budget
-    ) -> Iterator[dict[str, Any]]:
+    def _marginals(self, query: Query, prospect: Prospect, budget: Budget) -> Iterator[Values]:
         network, tol = prospect.network, 1e-4 if self.tol is None else self.tol
-        logs, states = network.pad(query.log_unaries[0]), query.model.starts[-1]
-        bound, best, bits = np.inf, None, 8
-        route = self._route(prospect, 2**bits if budget.holds(2**11 * len(logs)) else 1)
-        while route is not None:
-            relaxation = Relaxation(network, route, logs, budget)
-            try:
-                if best is None:  # there must be an answer, however late
-                    first = (
-                        Relaxation(network, route, logs, Budget())
-                        if budget.seconds < 1
-                        else relaxation
-                    )
-                    bound, best = first.tighten(1), first.propagate(1, tol)
-                passes = 1e9 * budget.seconds / route.effort
-                bound = min(bound, relaxation.tighten(int(np.clip(passes / 12, 1, 10))))
-                found = relaxation.propagate(60, tol / 10)
-            except OutOfTime:
-                found, route = best, None
-            assert best is not None and found is not None
-            settled = (
-                bits > 8
-                and found.converged
-                and np.abs(found.marginals - best.marginals).max() <= tol
-            )
-            best = found if found.converged or not best.converged else best
-            yield {
-                "marginals": best.marginals[:states],
+        logs, calm = network.pad(query.log_unaries[0]), 0
+        smallest = self._route(prospect, 1)
+        assert smallest is not None
+        quickest = Relaxation(network, smallest, logs, Budget())  # for an answer, however late
+        bound, best = quickest.tighten(1), quickest.propagate(1, tol)
+
+        def values() -> Values:
+            return {
+                "marginals": best.marginals[: query.model.starts[-1]],
                 "log_z": min(best.log_z, bound),
                 "upper_bound": bound,
                 "converged": best.converged,
             }
-            if (
-                settled
-                or route is None
-                or not route.split
-                or 2**bits >= (self.max_entries or np.inf)
-            ):
-                return
-            del relaxation
-            route, bits = self._grown(prospect, bits, budget)
 
-    def _grown(self, prospect: Prospect, bits: int, budget: Budget) -> tuple[Route | None, int]:
-        """Return the next round's route, whose cliques are up to eight times as large."""
-        for larger in range(bits + 3, bits, -1):
-            route = self._route(prospect, 2**larger)
-            if route and route.affordable(budget, _PASSES):
-                return route, larger
-        return None, bits
+        for turn, route in enumerate(itertools.chain([smallest], self._growing(prospect, budget))):
+            try:
+                relaxation = Relaxation(network, route, logs, budget)
+                passes = int(np.clip(1e9 * budget.seconds / route.effort / _PASSES, 1, 10))
+                bound = min(bound, relaxation.tighten(passes))
+                found = relaxation.propagate(60, tol / 10)
+                del relaxation
+            except OutOfTime:
+                yield values()
+                return
+            moved = np.abs(found.marginals - best.marginals).max(initial=0)
+            calm = calm + 1 if turn and found.converged and moved <= tol else 0
+            best = found if found.residual <= max(best.residual, _ROUGH) else best
+            yield values()
+            if calm == 2:
+                return
+
+    def _growing(self, prospect: Prospect, budget: Budget) -> Iterator[Route]:
+        """Yield routes that are each several times the last, and then the largest affordable."""
+        bits, entries = 5, 0.0
+        while 2**bits < (self.max_entries or np.inf):
+            for larger in range(bits + 3, bits, -1):
+                route = self._route(prospect, 2**larger)
+                if route and route.affordable(budget, _PASSES) and budget.seconds > 0:
+                    break
+            else:
+                return
+            if route.entries > 2 * entries or not route.split:
+                yield route
+                entries = route.entries
+            if not route.split:
+                return
+            bits = larger
 
     def _assignments(
         self, query: Query, prospect: Prospect, budget: Budget, start: Result | None
-    ) -> Iterator[dict[str, Any]]:
+    ) -> Iterator[Values]:
         network, count = prospect.network, len(query.model.sizes)
         logs, idle, due = network.pad(query.log_unaries[0]), 0, 0
         search = LocalSearch(network, logs, np.random.default_rng(self.seed), budget)

@@ -63,7 +63,8 @@ class Passes:
         for low, high, parts in reversed(self._stretches):
             # Two threads, with beliefs of their own: more would change the rounding.
             if shared := parts > 1 and self._worth_sharing(self.route.plan.steps[low]):
-                self._desks[1:] = [self._desk(self.route.plan.steps[low]["received"])]
+                del self._desks[1:]
+                self._desks.append(self._desk(self.route.plan.steps[low]["received"]))
                 self._desks[1].beliefs[:] = nothing
             self._run(low, high, parts, 1 + shared, down=True)
         return beliefs[: self.route.inputs * self.lanes].reshape(-1, self.lanes)
@@ -94,8 +95,7 @@ class Passes:
         )
 
     def _worth_sharing(self, step: np.void) -> bool:
-        room = min(step["size"] * step["rows"], self.route.received + 2**22)
-        return bool(4 * step["received"] <= room)
+        return bool(step["received"] <= min(step["size"] * step["rows"] / 2, self.route.spare))
 
     def _cut(self) -> list[tuple[int, int, int]]:
         """Return stretches of small steps, and single large ones, with their counts of parts."""

@@ -25,6 +25,7 @@ _LONGEST_SHIFT = 20.0
 class Estimate(NamedTuple):
     log_z: float
     marginals: Floats
+    residual: float  # the most that two copies of a variable disagree
     converged: bool
 
 
@@ -32,12 +33,13 @@ class Relaxation:
     """A route with split variables, for one case of unaries over all the network's states."""
 
     def __init__(self, network: Network, route: Route, log_unaries: Floats, budget: Budget) -> None:
-        self.network, self.route, self.budget = network, route, budget
+        steps = route.plan.steps.copy()  # whose powers will change
+        route = route._replace(plan=route.plan._replace(steps=steps))
+        self.network, self.route = network, route
         self._passes = Passes(route, 1, budget)
         self._passes.load(log_unaries[None])
         self._unaries, self._constant = self._passes.inputs[:, 0].copy(), self._passes.totals[0]
 
-        steps = route.plan.steps
         self._powers = steps["power"].copy()
         split = self._powers < 1
         variables = steps["variable"][split]
@@ -94,7 +96,7 @@ class Relaxation:
             beliefs = marginals[self._states] = np.exp(logs - totals[self._copies])
             before, change = change, np.abs(beliefs - found).max(initial=0)
             log_z = total + totals @ self._weights[self._firsts]
-            estimate = Estimate(float(log_z), marginals, bool(change <= tol))
+            estimate = Estimate(float(log_z), marginals, float(change), bool(change <= tol))
             if estimate.converged or total == -np.inf:
                 break
             damping = damping if change < before else min(damping + 0.1, 0.7)

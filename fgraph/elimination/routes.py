@@ -78,7 +78,13 @@ class Route(NamedTuple):
 
     @property
     def bytes(self) -> float:
-        return 8 * (3 * self.inputs + self.messages + 1.25 * self.received + 2 * self.pattern)
+        scratch = self.received + self.spare + 2 * (self.pattern + 3 * self.tile)
+        return 8 * (4 * self.inputs + self.messages + scratch)
+
+    @property
+    def spare(self) -> float:
+        """The most entries that a second thread may hand beliefs down to."""
+        return min(self.received, self.received / 4 + 2**20)
 
     def affordable(self, budget: Budget, passes: float = 1) -> bool:
         """Say whether this many passes over the route are likely to fit a budget."""
