@@ -8,6 +8,7 @@ from fgraph_symmetry import geometry
 from fgraph_symmetry.verification import Hypothesis
 
 _RIVAL = 0.5  # a shorter step with this share of a longer one's score stands for it
+_SAME_AXIS = 6  # working pixels
 _LEADER = 0.25  # a step with this share of the score of its tiling's mirror is listed first
 
 
@@ -36,7 +37,7 @@ def keep_generators(found: list[Hypothesis], threshold: float) -> list[Hypothesi
     # Of a reflection and the glides that follow from it, the reflection is the one to name.
     for best in sorted(left, key=lambda h: -h.score * (3 if h.kind == "reflection" else 1)):
         bases = [h for h in kept if best.kind != "reflection" or h.is_own_inverse]
-        if not any(_differ_by_steps(best, h, steps) or _is_power(best, h) for h in bases):
+        if not any(_follows(best, base, steps) for base in bases):
             roots = [h for h in left if h.score > _RIVAL * best.score and _is_power(best, h)]
             root = min([best, *roots], key=lambda h: h.travel)
             kept.append(best if best.mirrored else replace(root, score=best.score))
@@ -46,6 +47,15 @@ def keep_generators(found: list[Hypothesis], threshold: float) -> list[Hypothesi
 def _repeats(found: Hypothesis) -> bool:
     """Return whether its mates have mates of their own."""
     return bool(found.mean(found.holds(found.targets)) > 0.25)
+
+
+def _follows(found: Hypothesis, base: Hypothesis, steps: list[Hypothesis]) -> bool:
+    if found.kind == base.kind == "reflection":  # one axis, with a different skew
+        middles = (found.points + found.targets) / 2
+        moved = geometry.distances(geometry.apply(base.matrix, middles), middles)
+        if found.mean(moved) < _SAME_AXIS and found.lies_in(base):
+            return True
+    return _differ_by_steps(found, base, steps) or _is_power(found, base)
 
 
 def _differ_by_steps(found: Hypothesis, base: Hypothesis | None, steps: list[Hypothesis]) -> bool:

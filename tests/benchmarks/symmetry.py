@@ -3,11 +3,14 @@
     python tests/benchmarks/symmetry.py [--photos FOLDER] [--algorithms A,B/SCHEDULE,evidence]
 
 FOLDER holds photographs and a truth.json of their axes. Each is scored upright, and turned by
-three random angles. The algorithm "evidence" runs no inference. scoring.py defines the figures.
+three random angles. "noisy" is the repeats again, with noise of a further 0.15 of full scale.
+The algorithm "evidence" runs no inference. scoring.py defines the figures, except "nodes": the
+share of nodes on planted copies whose likeliest mate is within 5 pixels of a true one.
 """
 
 import argparse
 import json
+import shutil
 import tempfile
 import time
 from collections import defaultdict
@@ -23,7 +26,8 @@ from fgraph.cli import format_table
 
 # For each set of images: the kind of truth, --top, and the figures to show.
 SETS = {
-    "repeats": ("pairs", None, ["recall", "precision"]),
+    "repeats": ("pairs", None, ["recall", "precision", "nodes"]),
+    "noisy": ("pairs", None, ["recall", "nodes"]),
     "mirrors": ("axes", 20, ["top_k"]),
     "blanks": ("pairs", None, ["false_alarms"]),
     "photos": ("axes", 20, ["top_k"]),
@@ -50,14 +54,36 @@ def write_turned(photos: Path, folder: Path, copies: int, seed: int) -> None:
     (folder / "truth.json").write_text(json.dumps(truth))
 
 
-def measure(folders: dict[str, Path], algorithms: list[str], model: str) -> list[list]:
-    """Return a row for each algorithm: the figures of each set, then mean CPU ms of inference."""
+def write_noisy(clean: Path, folder: Path, seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    for path in sorted(shutil.copytree(clean, folder).glob("*.jpg")):
+        image = cv2.imread(str(path))
+        noisy = rng.normal(image, 0.15 * 255).clip(0, 255).astype(np.uint8)
+        cv2.imwrite(str(path), noisy)
+
+
+def right_nodes(nodes: np.ndarray, mates: np.ndarray, pairs: list[dict]) -> np.ndarray:
+    """Return, for each node on a planted copy, whether its mate is a true one."""
+    planted, right = np.zeros((2, len(nodes)), bool)
+    for pair in pairs:
+        linear, shift = np.hsplit(np.array(pair["matrix"]), [2])
+        forward, back = nodes @ linear.T + shift.T, (nodes - shift.T) @ linear
+        for on_first, true in ((nodes, forward), (back, back)):
+            inside = np.linalg.norm(on_first - pair["disc"][:2], axis=1) < pair["disc"][2]
+            planted |= inside
+            right |= inside & (np.linalg.norm(mates - true, axis=1) < 5)
+    return right[planted]
+
+
+def measure(folders: dict[str, Path], algorithms: list[str]) -> list[list]:
+    """Return a row for each algorithm: the figures of each set, then median CPU ms of inference."""
     rows, seconds = {name: [name] for name in algorithms}, defaultdict(list)
     for title, folder in folders.items():
         kind, top, shown = SETS[title]
         truth, lines = json.loads((folder / "truth.json").read_text()), defaultdict(list)
+        right = defaultdict(list)
         for image in truth:
-            built = fs.build_model(folder / image, model)
+            built = fs.PhotoModel(folder / image)
             for name in algorithms:
                 algorithm, _, schedule = name.partition("/")
                 options = {"schedule": schedule} if schedule else {}
@@ -66,8 +92,12 @@ def measure(folders: dict[str, Path], algorithms: list[str], model: str) -> list
                 seconds[name].append(time.process_time() - start)
                 found = [item.to_dict() for item in built.extract(result, top)]
                 lines[name].append({"image": image, "symmetries": found})
+                if "nodes" in shown:
+                    mates = built.likeliest_mates(result)
+                    right[name] += list(right_nodes(built.nodes, mates, truth[image]["pairs"]))
         for name in algorithms:
             figures = score(kind, truth, lines[name])
+            figures["nodes"] = round(np.mean(right[name] or 0), 3)
             rows[name] += [figures.get(figure, 0.0) for figure in shown]
     return [[*row, round(1000 * np.median(seconds[name]))] for name, row in rows.items()]
 
@@ -78,18 +108,19 @@ def main() -> None:
     )
     parser.add_argument("--photos", type=Path, metavar="FOLDER")
     parser.add_argument("--algorithms", default="evidence,sum-product,max-product,trw,mstb")
-    parser.add_argument("--model", default="photo")
-    parser.add_argument("--count", type=int, default=100, help="scenes of each kind")
+    parser.add_argument("--count", type=int, default=60, help="scenes of each kind")
     parser.add_argument("--seed", type=int, default=2024)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folders = {kind: Path(scratch, kind) for kind in ("repeats", "mirrors", "blanks")}
         for kind, folder in folders.items():
             scenes.write(kind, folder, args.count, args.seed)
+        folders["noisy"] = Path(scratch, "noisy")
+        write_noisy(folders["repeats"], folders["noisy"], args.seed)
         if args.photos:
             folders |= {"photos": args.photos, "turned": Path(scratch, "turned")}
             write_turned(args.photos, folders["turned"], 3, args.seed)
-        rows = measure(folders, args.algorithms.split(","), args.model)
+        rows = measure(folders, args.algorithms.split(","))
     titles = [f"{title} {figure}" for title in folders for figure in SETS[title][2]]
     print(format_table(rows, ["algorithm", *titles, "inference ms"]))
 
