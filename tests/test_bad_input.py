@@ -157,6 +157,7 @@ def test_bad_evidence(evidence, message):
         ("dtype", "int8"),
         ("task", "MAP"),
         ("schedule", "seral"),
+        ("warm_start", 3),
         ("dampign", 0.5),
     ],
 )
