@@ -37,7 +37,8 @@ class Auto(Algorithm):
 
             as_schedule(self.schedule)
         if is_large_forest(query.model):
-            return announce(self, solve_forest(query, self))
+            with contextlib.suppress(LimitError):  # maxima can take a table that sums do not
+                return announce(self, solve_forest(query, self))
         seconds = self.time_limit or TIME_LIMIT * query.cases
         budget, results, done = Budget(query.deadline(seconds), self.memory_limit), [], 0
         if not is_hopeless(query):

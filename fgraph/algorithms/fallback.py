@@ -4,35 +4,32 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fgraph.algorithms.base import Algorithm
-from fgraph.algorithms.mini_buckets import MiniBuckets, is_closed
+from fgraph.algorithms.mini_buckets import MiniBuckets
+from fgraph.algorithms.polishing import better_of, polish
 from fgraph.algorithms.query import Query
-from fgraph.algorithms.result import Result, concatenate
+from fgraph.algorithms.result import Result
 from fgraph.algorithms.sum_product import SumProduct
 from fgraph.algorithms.trw import TRW
 from fgraph.elimination.budget import Budget
-from fgraph.elimination.local_search import LocalSearch
-from fgraph.elimination.network import table_entries
-from fgraph.elimination.planner import Planner, Prospect
-from fgraph.elimination.pruning import prune
+from fgraph.elimination.planner import Prospect
 from fgraph.errors import LimitError
+
+Options = dict[str, Any]
 
 _PASSING_OPTIONS = ("schedule", "damping", "max_iters", "tol", "warm_start")
 _MOST_BITS = 100  # of exact cliques, past which mini-buckets' marginals gain little on messages'
 _MOST_VARIABLES = 2**13  # for mini-buckets
 _MOST_BOUNDED = 2**19  # states, over all cases, for which the bound is worth a run of TRW
-_MOST_POLISHED = 2**24  # entries of tables, and of unaries
 _TOLERANCE = 1e-4  # of messages: their fixed point is itself further than that from the truth
-_POLISH_EFFORT = 3e8  # nanoseconds
 
 
 def approximate(
-    query: Query, prospect: Prospect | None, budget: Budget, options: dict[str, Any]
+    query: Query, prospect: Prospect | None, budget: Budget, options: Options
 ) -> Result:
     """Answer by mini-buckets for one case of moderate size, and otherwise by message passing."""
     asked = any(options[name] is not None for name in _PASSING_OPTIONS)
@@ -42,98 +39,70 @@ def approximate(
         if prospect and prospect.order.bits <= _MOST_BITS:
             return MiniBuckets(**options).refine(query, prospect, budget)
         return _marginals(query, budget, options)
-    if prospect:
-        start = _assignments(query, budget.share(0.2), {**options, "callback": None})
-        return (
-            start if start.exact else MiniBuckets(**options).refine(query, prospect, budget, start)
-        )
-    find = partial(_pass_messages, TRW) if asked or options["callback"] else _assignments
-    start = find(query, budget.share(0.8), options)
-    if start.arrays["exact"].all():
-        return start
-    cases = [slice(case, case + 1) for case in range(query.cases)]
-    seed = options["seed"]
-    return concatenate([_polish(query.select(c), _select(start, c), seed, budget) for c in cases])
+    if prospect is None:
+        start = _assignments(query, budget.share(0.8), options, staged=not asked)
+        return polish(query, start, options["seed"], budget)
+    start = _assignments(query, budget.share(0.2), {**options, "callback": None}, staged=True)
+    return start if start.exact else MiniBuckets(**options).refine(query, prospect, budget, start)
 
 
-def _pass_messages(
-    algorithm: type[Algorithm], query: Query, budget: Budget, options: dict[str, Any]
-) -> Result:
+def _run(algorithm: type[Algorithm], query: Query, budget: Budget, options: Options) -> Result:
     seconds = max(budget.deadline - query.started, 1e-9)
     return algorithm(**{**options, "time_limit": seconds}).solve(query)
 
 
-def _marginals(query: Query, budget: Budget, options: dict[str, Any]) -> Result:
+def _marginals(query: Query, budget: Budget, options: Options) -> Result:
     """Return sum-product's beliefs, with the bound of a short run of TRW."""
     if options["tol"] is None and np.dtype(options["dtype"]) == np.float64:
         options = {**options, "tol": _TOLERANCE}
-    result = _pass_messages(SumProduct, query, budget.share(0.9), options)
+    result = _run(SumProduct, query, budget.share(0.9), options)
     if query.log_unaries.size > _MOST_BOUNDED or budget.seconds < 0 or result.arrays["exact"].all():
         return result
-    bound = _pass_messages(TRW, query, budget, {"max_iters": 10, "dtype": options["dtype"]})
-    bounds = bound.arrays["upper_bound"]
-    figures = {"upper_bound": bounds, "log_z": np.minimum(result.arrays["log_z"], bounds)}
-    return dataclasses.replace(result, arrays={**result.arrays, **figures})
+    with contextlib.suppress(LimitError):  # some potentials have powers only as tables
+        bounds = _run(TRW, query, budget, {"max_iters": 10}).arrays["upper_bound"]
+        figures = {"upper_bound": bounds, "log_z": np.minimum(result.arrays["log_z"], bounds)}
+        return dataclasses.replace(result, arrays={**result.arrays, **figures})
+    return result
 
 
-def _assignments(query: Query, budget: Budget, options: dict[str, Any]) -> Result:
-    """Run TRW-S for twice as long again, until that narrows no gap by a tenth."""
-    best = _pass_messages(TRW, query, budget, {**options, "max_iters": 10})
-    while not best.arrays["converged"].all() and budget.seconds > 0:
-        old = best.arrays
-        if (done := int(old["iterations"].max())) >= 1000:
-            break
-        latest = _pass_messages(
-            TRW, query, budget, {**options, "max_iters": done, "warm_start": best}
-        )
-        new, better = latest.arrays, latest.arrays["log_score"] > old["log_score"]
-        score = np.maximum(new["log_score"], old["log_score"])
-        bound = np.maximum(np.minimum(new["upper_bound"], old["upper_bound"]), score)
-        with np.errstate(invalid="ignore"):  # where no assignment is possible so far
-            narrowed = bound - score < 0.9 * (old["upper_bound"] - old["log_score"])
-        figures = {
-            "states": np.where(better[:, None], new["states"], old["states"]),
-            "log_score": score,
-            "upper_bound": bound,
-            "exact": is_closed(bound, score),
-            "converged": new["converged"] | (~narrowed & (new["iterations"] == done)),
-            "iterations": new["iterations"] + old["iterations"],
-        }
-        traces = {name: np.hstack([t, latest.traces[name]]) for name, t in best.traces.items()}
-        best = dataclasses.replace(latest, arrays={**new, **figures}, traces=traces)
+def _assignments(query: Query, budget: Budget, options: Options, *, staged: bool) -> Result:
+    """Return TRW-S's assignments, or sum-product's where those are impossible, as with codes."""
+    try:
+        if staged and not options["callback"]:
+            best = _in_stages(query, budget.share(0.7), options)
+        else:
+            best = _run(TRW, query, budget, options)
+    except LimitError:  # some potentials have maxima only as tables
+        return _likeliest_states(query, budget)
+    if (best.arrays["log_score"][best.arrays["possible"]] == -np.inf).any() and budget.seconds > 0:
+        best = better_of(best, _likeliest_states(query, budget))
     return best
 
 
-def _select(result: Result, cases: slice) -> Result:
-    arrays = {name: array[cases] for name, array in result.arrays.items()}
-    traces = {name: trace[cases] for name, trace in result.traces.items()}
-    return dataclasses.replace(result, arrays=arrays, traces=traces)
+def _in_stages(query: Query, budget: Budget, options: Options) -> Result:
+    """Run TRW-S for as long again, until that narrows no gap by a tenth."""
+    best = _run(TRW, query, budget, {**options, "max_iters": 10})
+    while not best.arrays["converged"].all() and budget.seconds > 0:
+        old, done = best, int(best.arrays["iterations"].max())
+        latest = _run(TRW, query, budget, {**options, "max_iters": done, "warm_start": old})
+        best = better_of(latest, old)
+        finished = latest.arrays["iterations"] == done
+        stalled = finished & ((best.gap >= 0.9 * old.gap) | (done > 500))
+        best = dataclasses.replace(
+            best,
+            arrays={
+                **best.arrays,
+                "converged": best.arrays["converged"] | old.arrays["converged"] | stalled,
+                "iterations": latest.arrays["iterations"] + old.arrays["iterations"],
+            },
+            traces={name: np.hstack([t, latest.traces[name]]) for name, t in old.traces.items()},
+        )
+    return best
 
 
-def _polish(query: Query, start: Result, seed: int | None, budget: Budget) -> Result:
-    """Improve the assignment of one case by a short local search, or a long one if it is void."""
-    model, search = query.model, None
-    if start.exact or budget.seconds < 0:
-        return start
-    if table_entries(model) + 8 * len(model.sizes) > _MOST_POLISHED:
-        return start
-    with contextlib.suppress(LimitError):
-        network = Planner.of(model, maximise=True).network
-        pruned = prune(network, network.pad(query.log_unaries[0] > -np.inf, True), budget)
-        if pruned is None:
-            return query.result(start.algorithm, possible=False, states=start.arrays["states"])
-        logs = pruned.pad(query.log_unaries[0])
-        search = LocalSearch(pruned, logs, np.random.default_rng(seed), budget)
-        effort = _POLISH_EFFORT * (1000 * len(model.sizes) < _POLISH_EFFORT)
-        search.offer(start.arrays["states"][0], effort, 1e9 * budget.seconds)
-    if search is None:
-        return start
-    states = search.states[None, : len(model.sizes)]
-    score = query.log_score(states)
-    figures = {"possible": np.array([not search.impossible])}
-    if score[0] > start.log_score:
-        closed = is_closed(start.upper_bound, score)
-        figures |= {"states": states, "log_score": score, "exact": closed}
-        figures |= {"upper_bound": np.maximum(start.upper_bound, score)}
-        figures |= {"converged": closed | start.converged}
-    return dataclasses.replace(start, arrays={**start.arrays, **figures})
+def _likeliest_states(query: Query, budget: Budget) -> Result:
+    summed = dataclasses.replace(query, task="marginals")
+    found = _run(SumProduct, summed, budget, {"max_iters": 100, "tol": _TOLERANCE})
+    states = dataclasses.replace(found, batch=True).state(np.arange(len(query.model.sizes)))
+    figures = {name: found.arrays[name] for name in ("possible", "converged", "iterations")}
+    return query.result(found.algorithm, states=states.clip(0), **figures)

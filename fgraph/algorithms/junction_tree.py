@@ -16,16 +16,17 @@ import numpy as np
 from fgraph.algorithms.base import Algorithm
 from fgraph.algorithms.joints import ExactJoints
 from fgraph.algorithms.query import Query
-from fgraph.algorithms.reach import is_large_forest
+from fgraph.algorithms.reach import HOPELESS_BITS, is_hopeless, is_large_forest
 from fgraph.algorithms.result import Result, concatenate
 from fgraph.elimination.budget import Budget
-from fgraph.elimination.exact import eliminate, require_route
+from fgraph.elimination.exact import eliminate, out_of_reach, require_route
 from fgraph.elimination.planner import Planner, Prospect
+from fgraph.model.arrays import Floats
 
 
 @dataclass(frozen=True, kw_only=True)
 class JunctionTree(Algorithm):
-    """Exact marginals, joint marginals, ln Z and best assignments, always in float64.
+    """Exact marginals, joint marginals, ln Z and best assignments.
 
     Beyond `memory_limit`, or any `time_limit`, it raises `LimitError`.
     """
@@ -37,6 +38,8 @@ class JunctionTree(Algorithm):
         budget = Budget(query.deadline(self.time_limit), self.memory_limit)
         if is_large_forest(query.model):
             result = dataclasses.replace(solve_forest(query, self), algorithm=self.name)
+        elif is_hopeless(query):
+            raise out_of_reach(f"over 2^{HOPELESS_BITS}", budget)
         else:
             planner = Planner.of(query.model, maximise=query.task == "map")
             plans = planner.plan(query.log_unaries, budget)
@@ -47,6 +50,7 @@ class JunctionTree(Algorithm):
 def solve_exactly(query: Query, prospect: Prospect | None, budget: Budget) -> Result:
     """Answer cases that have one prospect, or raise `LimitError`."""
     model, maximise = query.model, query.task == "map"
+    beliefs: Floats | None
     if prospect is None:
         effort = 0.0
         totals, beliefs = np.full(query.cases, -np.inf), np.zeros(query.log_unaries.shape)

@@ -1,7 +1,7 @@
 """Anytime inference by weighted mini-buckets, whose cliques grow from round to round.
 
 Each round tightens an upper bound. For marginals it then runs join-graph propagation on the same
-cliques. For an assignment it decodes one, anneals another, and improves both by local search.
+cliques. For an assignment it decodes one, and hands that to local search.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,16 @@ import numpy as np
 from fgraph.algorithms.base import Algorithm
 from fgraph.algorithms.junction_tree import solve_exactly
 from fgraph.algorithms.passing.loop import show
+from fgraph.algorithms.polishing import is_closed
 from fgraph.algorithms.query import Query
 from fgraph.algorithms.result import Result
+from fgraph.algorithms.sum_product import SumProduct
 from fgraph.elimination.budget import TIME_LIMIT, Budget, OutOfTime
 from fgraph.elimination.local_search import LocalSearch
 from fgraph.elimination.planner import Planner, Prospect
 from fgraph.elimination.relaxation import Relaxation
 from fgraph.elimination.routes import Route, make_route
-from fgraph.model.arrays import is_integer
+from fgraph.model.arrays import Floats, Ints, is_integer
 
 Values = dict[str, Any]  # the keywords of `Query.result`
 
@@ -40,7 +42,7 @@ class MiniBuckets(Algorithm):
 
     It stops sooner once no marginal moves by `tol` (by default 1e-4) from one round to the next,
     or the best assignment stops improving. `max_iters` counts rounds. The time limit is 60 s by
-    default.
+    default. The marginals of factors are sum-product's, and max-marginals are not given.
 
     Parameters
     ----------
@@ -91,7 +93,7 @@ class MiniBuckets(Algorithm):
 
     def _marginals(self, query: Query, prospect: Prospect, budget: Budget) -> Iterator[Values]:
         network, tol = prospect.network, 1e-4 if self.tol is None else self.tol
-        logs, calm = network.pad(query.log_unaries[0]), 0
+        logs, calm, joint = network.pad(query.log_unaries[0]), 0, _LoopyJoints(query)
         smallest = self._route(prospect, 1)
         assert smallest is not None
         quickest = Relaxation(network, smallest, logs, Budget())  # for an answer, however late
@@ -103,6 +105,7 @@ class MiniBuckets(Algorithm):
                 "log_z": min(best.log_z, bound),
                 "upper_bound": bound,
                 "converged": best.converged,
+                "joint": joint,
             }
 
         for turn, route in enumerate(itertools.chain([smallest], self._growing(prospect, budget))):
@@ -150,13 +153,9 @@ class MiniBuckets(Algorithm):
             effort, before = _FIRST_EFFORT * 2**turn, search.log_score
             with contextlib.suppress(OutOfTime):
                 if start is not None and turn == 0:
-                    bound = min(bound, start.upper_bound)
+                    bound = min(bound, *start.arrays.get("upper_bound", [np.inf]))
                     search.offer(start.arrays["states"][0], effort)
-                route = (
-                    self._route(prospect, effort / 40 / len(network.counts))
-                    if turn >= due
-                    else None
-                )
+                route = turn >= due and self._route(prospect, effort / 40 / len(network.counts))
                 if route and route.affordable(budget, 4):
                     found, states = _relax_maximum(Relaxation(network, route, logs, budget), effort)
                     due, bound = turn + (1 if found < bound else 3), min(bound, found)
@@ -180,12 +179,21 @@ class MiniBuckets(Algorithm):
                 return
 
 
-def is_closed(bound: Any, score: Any) -> Any:
-    """Say whether a bound proves a score the best, to within rounding."""
-    return bound <= score + 1e-9 + 1e-12 * np.minimum(np.abs(score), 1e300)
+@dataclass(frozen=True, eq=False)
+class _LoopyJoints:
+    """The marginals of factors, by sum-product when they are first asked for."""
+
+    query: Query
+    _found: list[Result] = field(default_factory=list)
+
+    def __call__(self, scopes: Ints) -> Floats:
+        if not self._found:
+            self._found.append(SumProduct().solve(self.query))
+        assert self._found[0].joint is not None
+        return self._found[0].joint(scopes)
 
 
-def _relax_maximum(relaxation: Relaxation, effort: float) -> tuple[float, Any]:
+def _relax_maximum(relaxation: Relaxation, effort: float) -> tuple[float, Ints]:
     """Tighten a smoothed bound while cooling it, and return the true one with its assignment."""
     passes = int(np.clip(effort / 10 / relaxation.route.effort, 2, 12))
     for temperature in (1, 0.3, 0.1, 0.03):

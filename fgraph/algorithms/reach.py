@@ -10,18 +10,18 @@ import numpy as np
 from fgraph.algorithms.query import Query
 from fgraph.elimination.budget import Budget
 from fgraph.elimination.greedy import greedy_order
-from fgraph.elimination.network import Skeleton, table_entries
+from fgraph.elimination.network import WIDEST_TABULATED, Skeleton, table_entries
 from fgraph.elimination.ordering import Ordering, sweep_order
 from fgraph.elimination.planner import Planner
-from fgraph.errors import FgraphError, LimitError
+from fgraph.errors import LimitError
 from fgraph.model.arrays import Ints, offsets
 from fgraph.model.automata import Automaton
 from fgraph.model.evidence import parse_evidence
 from fgraph.model.flat import FlatModel
-from fgraph.model.graph import FactorGraph
+from fgraph.model.graph import FactorGraph, require_graph
 
 _BALL = 2**14  # variables, whose width stands for that of a larger model
-_HOPELESS_BITS = 80  # of one greedy clique
+HOPELESS_BITS = 80  # of one greedy clique
 
 
 class ExactCost(NamedTuple):
@@ -58,39 +58,31 @@ def exact_cost(graph: FactorGraph, evidence: Any = None) -> ExactCost:
             if (route := prospect.route) is None:
                 return _rough_cost(prospect.network.skeleton, prospect.order)
             return ExactCost(route.width, route.entries, route.bytes)
-    return rough_cost(query)
+    skeleton = _skeleton(query, np.ones(len(query.model.sizes), bool))
+    return _rough_cost(skeleton, sweep_order(skeleton))
 
 
 def single_query(graph: FactorGraph, evidence: Any) -> Query:
     """Return the query for marginals under one case of evidence."""
-    if not isinstance(graph, FactorGraph):
-        raise FgraphError(f"expected a FactorGraph, got {graph!r:.60}")
+    require_graph(graph)
     variables, states = parse_evidence(graph.flat.variables, evidence)
     return Query.build(graph, "marginals", variables, states[None])
-
-
-def rough_cost(query: Query) -> ExactCost:
-    """Return the cost of one sweep across the model, which needs no tables."""
-    skeleton = _skeleton(query, np.ones(len(query.model.sizes), bool))
-    return _rough_cost(skeleton, sweep_order(skeleton))
 
 
 def is_large_forest(model: FlatModel) -> bool:
     """Say whether the model has no loop, and is large enough to be worth loading the engine."""
 
-    def decide() -> bool:
-        if sum(len(b) * (math.prod(b.shape(model.sizes)) + 64) for b in model.blocks) < 2**16:
-            return len(model.sizes) > 2**12 and is_forest()
-        return is_forest()
+    return model.prepared("large_forest", lambda: _is_large_forest(model))
 
-    def is_forest() -> bool:
-        if sum(len(block) * (block.arity - 1) for block in model.blocks) >= len(model.sizes):
-            return False
-        from fgraph.schedules.topology import topology
 
-        return topology(model).is_forest
+def _is_large_forest(model: FlatModel) -> bool:
+    blocks, count = model.blocks, len(model.sizes)
+    work = 16 * count + sum(len(b) * (math.prod(b.shape(model.sizes)) + 64) for b in blocks)
+    if work < 2**16 or sum(len(block) * (block.arity - 1) for block in blocks) >= count:
+        return False
+    from fgraph.schedules.topology import topology
 
-    return model.prepared("large_forest", decide)
+    return topology(model).is_forest
 
 
 def is_hopeless(query: Query) -> bool:
@@ -103,7 +95,7 @@ def is_hopeless(query: Query) -> bool:
     near = np.zeros(len(model.sizes), bool)
     near[topology(model).breadth_first[:_BALL]] = True
     skeleton = _skeleton(query, near)
-    return greedy_order(skeleton, np.zeros(len(skeleton.bits)), _HOPELESS_BITS, Budget()) is None
+    return greedy_order(skeleton, np.zeros(len(skeleton.bits)), HOPELESS_BITS, Budget()) is None
 
 
 def _skeleton(query: Query, wanted: np.ndarray) -> Skeleton:
@@ -112,7 +104,7 @@ def _skeleton(query: Query, wanted: np.ndarray) -> Skeleton:
     place = np.cumsum(wanted) - 1
     scopes: list[Ints] = [np.empty((0, 2), np.int64)]
     for block in model.blocks:
-        if block.arity <= 4 or not isinstance(block.potential, Automaton):
+        if block.arity <= WIDEST_TABULATED or not isinstance(block.potential, Automaton):
             some = block.scopes[wanted[block.scopes[:, 0]]]
             scopes.append(place[some[wanted[some].all(axis=1)]])
     counts = np.add.reduceat(query.log_unaries > -np.inf, model.starts[:-1], axis=1, dtype=np.int32)

@@ -32,14 +32,16 @@ class Answers(NamedTuple):
     states: Ints | None
 
 
+def out_of_reach(amount: str, budget: Budget) -> LimitError:
+    """Return the refusal of work that needs an `amount` of bytes beyond any machine's."""
+    limit = limits.format_bytes(budget.bytes)
+    return LimitError(f"exact inference needs {amount} bytes of memory, and the limit is {limit}")
+
+
 def require_route(prospect: Prospect, budget: Budget) -> Route:
     """Return the route, or refuse with the memory that it needs."""
-    route = prospect.route
-    if route is None:
-        raise LimitError(
-            f"exact inference needs about 2^{prospect.order.bits + 2:.0f} bytes of memory, "
-            f"and the limit is {limits.format_bytes(budget.bytes)}"
-        )
+    if (route := prospect.route) is None:
+        raise out_of_reach(f"about 2^{prospect.order.bits + 2:.0f}", budget)
     limits.require_memory("exact inference", route.bytes, budget.memory_limit)
     return route
 

@@ -145,8 +145,8 @@ class LocalSearch:
         return states
 
     def _block(self, network: Network, effort: float) -> Block:
-        entries = min(effort / 8, self._room / 8) / max(np.count_nonzero(network.counts > 1), 1)
-        bits = math.log2(max(entries, 2**6)) - self.random.uniform(0, 2)
+        free = 1 + int(np.count_nonzero(network.counts > 1))
+        bits = math.log2(max(min(effort, self._room) / 8 / free, 2**6)) - self.random.uniform(0, 2)
         banded = network is self.network and self.random.random() < _BANDED
         block = Block(network, bits, self.random, self.budget, banded and self._bands(bits))
         self._spent += block.effort

@@ -15,7 +15,7 @@ from fgraph.model.factors import FactorGroup
 from fgraph.model.flat import FlatModel
 from fgraph.model.table import Table
 
-_WIDEST_TABULATED = 4  # variables of an automaton, beyond which a chain of links is cheaper
+WIDEST_TABULATED = 4  # variables of an automaton, beyond which a chain of links is cheaper
 
 
 class Tables(NamedTuple):
@@ -147,7 +147,8 @@ def table_entries(model: FlatModel) -> int:
 def tabulate(model: FlatModel, maximise: bool) -> Network:
     """Return the model's network, for sums or for maxima."""
     limits.require_memory("tabulating the model's potentials", 24 * table_entries(model))
-    sizes, blocks = model.sizes, []
+    sizes = model.sizes
+    blocks: list[FactorGroup] = []
     for block in model.blocks:
         if memories := _memories(block, sizes, maximise):
             blocks += _chain(block, block.shape(sizes), len(sizes))
@@ -194,7 +195,7 @@ def _distinct(block: FactorGroup) -> tuple[FactorGroup, Ints]:
 def _memories(block: FactorGroup, sizes: Ints, maximise: bool) -> int:
     """Return the states of the memory between a factor's links, or 0 if it is to be one table."""
     potential = block.potential
-    if not isinstance(potential, Automaton) or block.arity <= _WIDEST_TABULATED:
+    if not isinstance(potential, Automaton) or block.arity <= WIDEST_TABULATED:
         return 0
     if potential.deterministic or (not maximise and block.weights is None):
         return potential.links(block.shape(sizes)).shape[-1]

@@ -38,6 +38,12 @@ class Prospect(NamedTuple):
         return self.route is not None and self.route.affordable(budget, passes)
 
 
+class _Search(NamedTuple):
+    kept: Bools
+    seconds: float  # of its budget
+    prospect: Prospect
+
+
 class Planner:
     """Routes through one network. It keeps those that are likely to be asked for again."""
 
@@ -47,7 +53,7 @@ class Planner:
             network.tables.variables
         )  # entries that cost as much as a plan
         self._shared: dict[int, Prospect | None] = {}
-        self._latest: tuple[Bools, Prospect, float] | None = None
+        self._latest: _Search | None = None
 
     @classmethod
     def of(cls, model: FlatModel, *, maximise: bool = False) -> Planner:
@@ -76,8 +82,10 @@ class Planner:
         from fgraph.elimination.pruning import prune
 
         seconds = min(budget.seconds, TIME_LIMIT)
-        if (latest := self._latest) and np.array_equal(latest[0], kept) and latest[2] > seconds / 2:
-            return latest[1]
+        if (latest := self._latest) and np.array_equal(latest.kept, kept):
+            found, hint = latest.prospect, latest.prospect.order.variables
+            if latest.seconds > seconds / 2 and (not found.route or found.affordable(budget)):
+                return found
         if (network := prune(self.network, self.network.pad(kept, True), budget)) is None:
             return None
         order = first_order(network.skeleton, budget)
@@ -92,7 +100,7 @@ class Planner:
                     return None
                 order = first_order(network.skeleton, budget)
         prospect = _prospect(network, search_orders(network.skeleton, order, cases, budget, hint))
-        self._latest = kept.copy(), prospect, seconds
+        self._latest = _Search(kept.copy(), seconds, prospect)
         return prospect
 
     def _share(self, cases: int, budget: Budget) -> Prospect | None:

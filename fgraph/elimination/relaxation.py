@@ -106,6 +106,7 @@ class Relaxation:
 
     def _up(self, unaries: Floats, powers: Floats | float, *, maximise: bool = False) -> float:
         passes = self._passes
+        passes.budget.check()
         self.route.plan.steps["power"] = powers
         passes.inputs[self._places, 0], passes.totals[:] = unaries, self._constant
         passes.up(maximise=maximise)

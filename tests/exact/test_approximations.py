@@ -121,3 +121,20 @@ def test_sudoku_has_exact_marginals_and_a_wrong_clue_is_noticed():
     assert result.exact and result.log_z == pytest.approx(0) and result.state(1) == 0
     with pytest.raises(fg.ImpossibleEvidenceError):
         fg.infer(graph, task="map", evidence={**clues, 1: 1})
+
+
+def test_mini_buckets_give_the_marginals_of_factors():
+    ising = Ising(10, 10, coupling=0.3)
+    result = pickle.loads(pickle.dumps(fg.infer(ising.graph, "mini-buckets", max_entries=8)))
+    truth = fg.infer(ising.graph).factor_marginal(ising.edges)
+    assert result.factor_marginal(ising.edges) == pytest.approx(truth, abs=0.01)
+
+
+def test_a_noisy_or_too_wide_for_maxima_still_gets_an_assignment():
+    graph = fg.FactorGraph()
+    x = graph.add_variables("x", 41, 2)
+    graph.add_factors(x[:40, None], fg.Table([0.999, 0.001]))
+    graph.add_factor([7], [1, 200])
+    graph.add_factor(x, fg.NoisyOr(np.full(40, 0.9)))
+    result = fg.infer(graph, task="map", evidence={40: 1})
+    assert not result.exact and np.flatnonzero(result.state(x)).tolist() == [7, 40]

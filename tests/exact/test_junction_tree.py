@@ -122,7 +122,8 @@ def test_evidence_lowers_the_cost():
     ("graph", "options", "message"),
     [
         (Ising(14, 14).graph, {"memory_limit": 1e5}, "needs .* [kM]B of memory.* limit is 100 kB"),
-        (Ising(140, 140).graph, {}, r"needs about 2\^15\d bytes"),
+        (Ising(70, 70).graph, {}, r"needs about 2\^\d\d bytes"),
+        (Ising(140, 140).graph, {}, r"needs over 2\^80 bytes"),
         (complete_graph([2] * 23), {"time_limit": 1e-6}, "time limit"),
     ],
 )

@@ -1,0 +1,67 @@
+"""Improve the assignments of a result by a short local search."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from fgraph.algorithms.query import Query
+from fgraph.algorithms.result import Result
+from fgraph.elimination.budget import Budget
+from fgraph.elimination.local_search import LocalSearch
+from fgraph.elimination.network import table_entries
+from fgraph.elimination.planner import Planner
+from fgraph.elimination.pruning import prune
+from fgraph.errors import LimitError
+
+_MOST_ENTRIES = 2**24  # of tables, with a few for each variable
+_EFFORT = 3e8  # nanoseconds, for all the cases
+_BLOCK_EFFORT = 1000  # for each variable, at the least. With less, variables move one at a time.
+
+
+def polish(query: Query, start: Result, seed: int | None, budget: Budget) -> Result:
+    """Return a result at least as good. An impossible assignment is worked on for all the time."""
+    model, open_cases = query.model, np.flatnonzero(~start.arrays["exact"])
+    if not len(open_cases) or table_entries(model) + 8 * len(model.sizes) > _MOST_ENTRIES:
+        return start
+    states, possible = start.arrays["states"].clip(0), np.ones(query.cases, bool)
+    effort, random = _EFFORT / len(open_cases), np.random.default_rng(seed)
+    effort *= effort > _BLOCK_EFFORT * len(model.sizes)
+    with contextlib.suppress(LimitError):
+        for done, case in enumerate(open_cases):
+            budget.check()
+            share, whole = (
+                budget.share(1 / (len(open_cases) - done)),
+                Planner.of(model, maximise=True).network,
+            )
+            logs = whole.pad(query.log_unaries[case])
+            if (network := prune(whole, logs > -np.inf, budget)) is None:
+                possible[case] = False
+                continue
+            search = LocalSearch(network, logs, random, share)
+            search.offer(states[case], effort, 1e9 * share.seconds)
+            states[case], possible[case] = search.states[: len(model.sizes)], not search.impossible
+    return better_of(start, query.result(start.algorithm, states=states, possible=possible))
+
+
+def better_of(main: Result, other: Result) -> Result:
+    """Return `main`, with the better assignment and the tighter bound of the two for each case."""
+    ours, theirs = dict(main.arrays), other.arrays
+    better = theirs["log_score"] > ours["log_score"]
+    ours["states"] = np.where(better[:, None], theirs["states"], ours["states"])
+    ours["log_score"] = score = np.maximum(ours["log_score"], theirs["log_score"])
+    ours["possible"] = ours["possible"] & theirs["possible"]
+    if "upper_bound" in ours:
+        bound = np.minimum(ours["upper_bound"], theirs.get("upper_bound", np.inf))
+        ours["exact"] = is_closed(bound, score)
+        ours["upper_bound"] = np.where(ours["exact"], score, bound)
+        ours["converged"] = ours["converged"] | ours["exact"]
+    return dataclasses.replace(main, arrays=ours)
+
+
+def is_closed(bound: Any, score: Any) -> Any:
+    """Say whether a bound proves a score the best, to within rounding."""
+    return bound <= score + 1e-9 + 1e-12 * np.minimum(np.abs(score), 1e300)
