@@ -8,7 +8,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from fgraph import registry
@@ -18,7 +18,7 @@ from fgraph.errors import ConvergenceWarning, ImpossibleEvidenceError
 from fgraph.model.graph import FactorGraph
 from fgraph.model.potential import Potential
 from fgraph.testing.oracle import Truth, brute_force
-from fgraph.testing.strategies import evidence, graphs, trees
+from fgraph.testing.strategies import evidence, graphs, tied_pair, trees
 
 
 def check_algorithm(
@@ -73,7 +73,10 @@ def check_algorithm(
     for exact, strategy in parts.items():
         if not strategy.is_empty:
             cases = strategy.flatmap(lambda graph: st.tuples(st.just(graph), evidence(graph)))
-            quick(given(cases, st.just(exact))(check))()
+            test = given(cases, st.just(exact))(check)
+            if exact and exact_on is None:  # a few dozen random graphs can all miss such a tie
+                test = example((tied_pair(), {}), True)(test)
+            quick(test)()
 
 
 def check_result(

@@ -97,6 +97,13 @@ def graphs(
     return _graphs(max_variables, max_states, max_arity, structured, max_variables)
 
 
+def tied_pair() -> FactorGraph:
+    """Return two variables whose states are all equally good, though not every pair of them is."""
+    graph = _DrawnGraph()
+    graph.add_factor(graph.add_variables(None, 2, 2), [[1, 2], [2, 1]])
+    return graph
+
+
 def evidence(graph: FactorGraph) -> st.SearchStrategy[dict[int, int]]:
     """Return a strategy for the observed states of a few variables. They may be impossible."""
     observations = st.integers(0, graph.n_variables - 1).flatmap(
