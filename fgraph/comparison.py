@@ -25,6 +25,7 @@ from fgraph.tabular import ResultTable
 
 _QUICK_SECONDS = 2  # a run this short is mostly loading and preparing, so it is timed again
 _REFERENCE_SECONDS = 20
+_SURVEY_SECONDS = 10  # for each algorithm, where none was asked for by name
 
 Choice = tuple[Any, dict[str, Any]]
 
@@ -69,7 +70,8 @@ def compare(
     model : FactorGraph, path of a model file, or the source for `builder`
     algorithms : list, or mapping from labels, optional
         Names, pairs such as ``"sum-product/serial"``, or `Algorithm` objects. By default, all
-        that are installed and can do the task.
+        that are installed and can do the task, each with a `time_limit` of 10 s
+        unless one is given.
     task : "marginals" or "map"
         By default "marginals", unless one of the `algorithms` cannot give them.
     builder, builder_options
@@ -80,6 +82,8 @@ def compare(
     if task not in (None, "marginals", "map"):
         raise unknown_name("task", task, ["marginals", "map"])
     choices = _choices(algorithms, task or "marginals")
+    if algorithms is None:
+        options.setdefault("time_limit", _SURVEY_SECONDS)
     if task is None:
         task = "marginals" if all("marginals" in a.tasks for a, _ in choices.values()) else "map"
     graph = _graph(model, builder, builder_options)
