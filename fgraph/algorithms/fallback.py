@@ -87,7 +87,7 @@ def _in_stages(query: Query, budget: Budget, options: Options) -> Result:
         latest = _run(TRW, query, budget, {**options, "max_iters": done, "warm_start": old})
         best = better_of(latest, old)
         finished = latest.arrays["iterations"] == done
-        stalled = finished & ((best.gap >= 0.9 * old.gap) | (done > 500))
+        stalled = finished & ((_gaps(best) >= 0.9 * _gaps(old)) | (done > 500))
         best = dataclasses.replace(
             best,
             arrays={
@@ -100,9 +100,13 @@ def _in_stages(query: Query, budget: Budget, options: Options) -> Result:
     return best
 
 
+def _gaps(result: Result) -> Any:
+    return dataclasses.replace(result, batch=True).gap
+
+
 def _likeliest_states(query: Query, budget: Budget) -> Result:
     summed = dataclasses.replace(query, task="marginals")
     found = _run(SumProduct, summed, budget, {"max_iters": 100, "tol": _TOLERANCE})
     states = dataclasses.replace(found, batch=True).state(np.arange(len(query.model.sizes)))
-    figures = {name: found.arrays[name] for name in ("possible", "converged", "iterations")}
+    figures: Options = {n: found.arrays[n] for n in ("possible", "converged", "iterations")}
     return query.result(found.algorithm, states=states.clip(0), **figures)

@@ -28,7 +28,8 @@ def test_mini_buckets_keep_their_promises():
 
 @pytest.mark.parametrize("options", [{"time_limit": 0.02}, {"max_iters": 3}])
 def test_auto_keeps_its_promises_with_no_memory(options):
-    check_algorithm("auto", exact_on=st.nothing(), memory_limit=1, max_examples=25, **options)
+    plain = graphs(max_states=2, max_arity=2, structured=False)  # for which little is compiled
+    check_algorithm("auto", exact_on=st.nothing(), sound_on=plain, memory_limit=1, **options)
 
 
 def test_larger_cliques_tighten_the_bound_and_the_marginals():
@@ -96,13 +97,14 @@ def test_a_large_grid_goes_to_message_passing_and_is_polished():
     assert best.log_score > fg.infer(graph, "trw", task="map", max_iters=best.iterations).log_score
 
 
-def test_a_batch_is_exact_where_its_evidence_allows():
-    ising, states = Ising(14, 14), np.full((2, 4, 14), -1)
-    states[1] = 0
-    result = fg.infer_batch(
-        ising.graph, evidence=(ising.x[2::3], states), memory_limit=2e5, tol=1e-6
-    )
-    assert result.exact.tolist() == [False, True]
+@pytest.mark.parametrize("task", ["marginals", "map"])
+def test_a_batch_is_exact_where_its_evidence_allows(task):
+    ising, states = Ising(14, 14, coupling=3), np.full((4, 4, 14), -1)
+    states[3] = 0
+    question = {"task": task, "evidence": (ising.x[2::3], states)}
+    result = fg.infer_batch(ising.graph, **question, memory_limit=2e5)
+    assert result.exact.tolist() == [False, False, False, True]
+    assert (result.upper_bound >= fg.infer_batch(ising.graph, **question).upper_bound - 1e-9).all()
 
 
 @pytest.mark.parametrize("puzzle", [HARD, "0" * 81])
