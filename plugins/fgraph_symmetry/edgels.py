@@ -47,7 +47,7 @@ def find_edgels(lab: np.ndarray, inside: np.ndarray) -> Edgels:
     sample = magnitude[inside > 0][::3] if inside.any() else np.zeros(1, np.float32)
     strong = max(float(np.quantile(sample, 0.99)), float(sample.max()) / 4, 1e-3)
 
-    ridges = _ridges(magnitude, cos2, sin2, max(0.06 * strong, 0.15))
+    ridges = _ridges(magnitude, cos2, sin2, max(0.06 * strong, 0.4))
     found = ridges[..., 2] > 0
     grid = np.where(found, found.cumsum().reshape(found.shape) - 1, -1).astype(np.int32)
     position, contrast = ridges[found, :2], np.minimum(ridges[found, 2] / strong, 1)

@@ -82,6 +82,14 @@ def _implied(found: list[Hypothesis]) -> Iterator[np.ndarray]:
             yield geometry.IDENTITY + move / parts
     for glide in [h for h in found if h.kind == "glide"][:3]:
         yield np.column_stack([np.eye(2), glide.shift])
+    for stripes in [h for h in found if abs(h.grain) > 0.9][:1]:
+        # Mates along a node's own stripe are nearer, and crowd out those on the next.
+        motions, normal = stripes.evidence.motions, np.sqrt(stripes.grain / abs(stripes.grain))
+        gaps = abs(((motions.mate - motions.node[:, None]) / normal).real)[stripes.nodes]
+        gaps[(gaps < 4) | (motions.turn[stripes.nodes].real < 0.9)] = np.inf
+        period = np.quantile(gaps.min(axis=1), 0.25, method="lower")
+        if np.isfinite(period):
+            yield geometry.rigid(1, period * normal, mirrored=False)
 
 
 def _finish(hypothesis: Hypothesis) -> Hypothesis:

@@ -55,15 +55,9 @@ def _history(
     counts: list[int],
     options: dict[str, Any],
 ) -> list[np.ndarray]:
-    maps = {}
-
-    def record(result: fg.Result) -> None:
-        if result.iterations in counts:
-            maps[result.iterations] = model.belief_map(result, query)
-
+    """Run afresh for each count: a callback would have every iteration work out its bounds."""
     if isinstance(algorithm, str) and "/" in algorithm:
         algorithm, schedule = algorithm.split("/", 1)
         options = options | {"schedule": schedule}
-    fixed = {"tol": 0, "max_iters": counts[-1], "callback": record}
-    last = model.belief_map(model.infer(algorithm, **options | fixed), query)
-    return [maps.get(count, last) for count in counts]
+    results = (model.infer(algorithm, **options | {"tol": 0, "max_iters": n}) for n in counts)
+    return [model.belief_map(result, query) for result in results]

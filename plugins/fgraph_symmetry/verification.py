@@ -69,6 +69,11 @@ class Hypothesis:
         return float(self.mean(geometry.distances(self.targets, self.points)))
 
     @cached_property
+    def grain(self) -> complex:
+        """The mean of their normals' doubled angles, which has length 1 for parallel edges."""
+        return complex(self.mean(as_complex(self.evidence.normal[self.nodes]) ** 2))
+
+    @cached_property
     def mirrored(self) -> bool:
         return geometry.determinant(self.matrix) < 0
 
@@ -161,20 +166,27 @@ class Hypothesis:
             alone if alone.score > 1.02 * both.score and geometry.is_rigid(alone.matrix) else self
         )
 
+    def _crosses_stripes(self) -> bool:
+        """Return whether it steps across parallel edges, several times over."""
+        slant = np.angle(complex(*self.shift) ** 2 * self.grain.conjugate()) / 2
+        if self.kind != "translation" or abs(self.grain) < 0.9 or abs(slant) > 0.2:
+            return False
+        return bool(self.mean(self.holds(self.points + 4 * self.shift)) > 0.25)
+
     def controlled(self) -> "Hypothesis":
         """Keep only the evidence that is lost when the transformation slides a little.
 
         A horizon matches itself under any shift along it, which is no repetition. So each node's
         ratio is divided by what it would have been a few pixels along the region's main edge
-        direction. A reflection can only slide across its axis.
+        direction. A reflection can only slide across its axis, and stripes only across themselves.
         """
         evidence, reflection = self.evidence, self.kind == "reflection"
-        normals = as_complex(evidence.normal[self.nodes])
-        doubled = geometry.turn(self.matrix) if reflection else self.mean(normals**2)
-        normal = np.angle(doubled) / 2
+        doubled = geometry.turn(self.matrix) if reflection else self.grain
+        normal = np.angle(-doubled if self._crosses_stripes() else doubled) / 2
         slide = _SLIDE * np.array([-np.sin(normal), np.cos(normal)])
         slid = np.array([evidence.test(self.matrix, step)[0] for step in (slide, -slide)])
-        ratio = self.ratio / np.maximum(slid.mean(axis=0), 1)
+        slid = np.where(slid < 0, slid[::-1], slid).mean(axis=0)
+        ratio = np.where(slid < 0, -1, self.ratio / np.maximum(slid, 1))
         if not self.mirrored:
             # Nor is it one when an edge of any direction is matched to its own continuation.
             moves = as_complex(self.mates - evidence.position) / evidence.motions.unit

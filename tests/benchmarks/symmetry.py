@@ -4,8 +4,9 @@
 
 FOLDER holds photographs and a truth.json of their axes. Each is scored upright, and turned by
 three random angles. "noisy" is the repeats again, with noise of a further 0.15 of full scale.
-The algorithm "evidence" runs no inference. scoring.py defines the figures, except "nodes": the
-share of nodes on planted copies whose likeliest mate is within 5 pixels of a true one.
+The algorithm "evidence" runs no inference, and "sift" is the baseline. scoring.py defines the
+figures, except "nodes": the share of nodes on planted copies whose likeliest mate is within 5
+pixels of a true one.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import scenes
+import symmetry_baseline
 from scoring import score
 
 import fgraph_symmetry as fs
@@ -85,6 +87,10 @@ def measure(folders: dict[str, Path], algorithms: list[str]) -> list[list]:
         for image in truth:
             built = fs.PhotoModel(folder / image)
             for name in algorithms:
+                if name == "sift":
+                    found = symmetry_baseline.find(folder / image)
+                    lines[name].append({"image": image, "symmetries": found})
+                    continue
                 algorithm, _, schedule = name.partition("/")
                 options = {"schedule": schedule} if schedule else {}
                 start = time.process_time()
@@ -97,9 +103,9 @@ def measure(folders: dict[str, Path], algorithms: list[str]) -> list[list]:
                     right[name] += list(right_nodes(built.nodes, mates, truth[image]["pairs"]))
         for name in algorithms:
             figures = score(kind, truth, lines[name])
-            figures["nodes"] = round(np.mean(right[name] or 0), 3)
+            figures["nodes"] = round(np.mean(right[name]), 3) if right[name] else None
             rows[name] += [figures.get(figure, 0.0) for figure in shown]
-    return [[*row, round(1000 * np.median(seconds[name]))] for name, row in rows.items()]
+    return [[*row, round(1000 * np.median(seconds[name] or 0))] for name, row in rows.items()]
 
 
 def main() -> None:
@@ -107,7 +113,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--photos", type=Path, metavar="FOLDER")
-    parser.add_argument("--algorithms", default="evidence,sum-product,max-product,trw,mstb")
+    parser.add_argument("--algorithms", default="sift,evidence,sum-product,max-product,trw,mstb")
     parser.add_argument("--count", type=int, default=60, help="scenes of each kind")
     parser.add_argument("--seed", type=int, default=2024)
     args = parser.parse_args()

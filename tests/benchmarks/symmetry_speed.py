@@ -1,9 +1,10 @@
 """Time the symmetry detector, warm, and the dense model's spanning trees.
 
-    python tests/benchmarks/symmetry_speed.py [photo] [large] [dense] [--photos FOLDER]
+    python tests/benchmarks/symmetry_speed.py [photo] [sift] [large] [dense] [--photos FOLDER]
 
 photo  find_symmetries on 640×480 JPEG files: drawn scenes, or FOLDER's photographs resized
-large  the same at 4000×3000
+sift   the baseline, on the same files
+large  find_symmetries at 4000×3000
 dense  one MSTB tree: 128×128 labels, node spacing 4, 4 neighbours, σ = 1, ρ = 0.1, float32
 
 Each runs in a new process, whose peak memory includes the imports.
@@ -20,11 +21,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import scenes
+import symmetry_baseline
 
 import fgraph_symmetry as fs
 from fgraph.cli import format_table
 
-SIZES = {"photo": (640, 480), "large": (4000, 3000)}
+SIZES = {"photo": (640, 480), "sift": (640, 480), "large": (4000, 3000)}
 
 
 def clock(function, *args, **options) -> np.ndarray:
@@ -34,9 +36,10 @@ def clock(function, *args, **options) -> np.ndarray:
     return 1000 * ([time.perf_counter(), time.process_time()] - start)
 
 
-def time_images(paths: list[Path]) -> list[np.ndarray]:
-    fs.find_symmetries(paths[0])
-    return [clock(fs.find_symmetries, path) for path in paths]
+def time_images(name: str, paths: list[Path]) -> list[np.ndarray]:
+    find = symmetry_baseline.find if name == "sift" else fs.find_symmetries
+    find(paths[0])
+    return [clock(find, path) for path in paths]
 
 
 def time_trees() -> list[np.ndarray]:
@@ -49,7 +52,7 @@ def time_trees() -> list[np.ndarray]:
 
 
 def measure(name: str, paths: list[Path]) -> list:
-    wall, cpu = np.transpose(time_trees() if name == "dense" else time_images(paths))
+    wall, cpu = np.transpose(time_trees() if name == "dense" else time_images(name, paths))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return [name, *(round(x) for x in (np.median(wall), wall.max(), np.median(cpu), peak))]
 

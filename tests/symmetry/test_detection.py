@@ -156,6 +156,11 @@ def test_a_horizon_is_no_repetition():
     assert fs.find_symmetries(image + np.random.default_rng(0).normal(0, 0.01, image.shape)) == []
 
 
+def test_stripes_repeat_across_themselves_only():
+    (found,) = fs.find_symmetries(np.tile(np.repeat([0.2, 0.8], 20), (300, 10)))
+    np.testing.assert_allclose(abs(found.mates - found.points).mean(axis=0), (40, 0), atol=1)
+
+
 def test_a_grey_image_and_a_pickled_model(mirrored):
     model = pickle.loads(pickle.dumps(fs.PhotoModel(mirrored.mean(axis=2))))
     (found,) = model.extract(fg.infer(model.graph, "mstb", trees=2, dtype="float32"))
