@@ -42,7 +42,8 @@ def _climb(pyramid: Pyramid, grid: Grid, steps: int, aim: Aim, start: Guesses) -
         evidence = Evidence(friezes, aim)
         better = evidence.score > best.scores
         best.poses[better], best.scores[better] = poses[better], evidence.score[better]
-        best.radii[better] = (grid.radii[evidence.last_ring] * friezes.spacing)[better]
+        measured = better & (evidence.score > 1)  # with no evidence, a disc shrinks to nothing
+        best.radii[measured] = (grid.radii[evidence.last_ring] * friezes.spacing)[measured]
         if step < steps:
             # Coarse friezes cannot tell perspective.
             poses = _step(friezes, evidence, 1e9 if grid is COARSE else pyramid.diagonal)

@@ -11,6 +11,7 @@ from fgraph_rotation.edges import Pyramid, spacing
 from fgraph_rotation.evidence import MAX_ORDER, ORDER_COSTS, Evidence
 from fgraph_rotation.friezes import COARSE, FINE, MEDIUM, Friezes, Grid
 from fgraph_rotation.guesses import Guesses
+from fgraph_rotation.lattices import uniqueness, without_neighbours
 
 _SUPPORTS = np.geomspace(4, 1024, 193)  # the radii at which a supporting region may end
 _GRIDS = {COARSE: (0, 16), MEDIUM: (16, 32), FINE: (32, np.inf)}  # by the pixels a radius spans
@@ -23,7 +24,8 @@ _FADING = (14, 40, 78), (0.2, 0.12, 0)
 _RING_COST = 0.08
 _REPEATS = 1.8  # clutter makes arcs and converging lines more readily than it repeats itself
 _SATURATION = 40.0  # nats
-_CENTRE_COST = 10.5  # for an object as large as the image: its tilts, sizes and misfit
+_CENTRE_COST = 10.0  # for an object as large as the image: its tilts, sizes and misfit
+_TELLING = 5.0  # nats: repeats that say less are not worth testing for a lattice
 _HELD = 0.94  # the share of the evidence that the supporting region holds
 
 
@@ -77,12 +79,24 @@ def weigh(pyramid: Pyramid, guesses: Guesses) -> list[Candidate]:
     for (which, _, _), part in zip(jobs, fg.thread_map(measure, jobs), strict=True):
         totals[which] += part
     # A tenth rim says less than a first, so a pose gains most by having all three kinds.
-    evidence = _by_order(_SATURATION * np.log1p(totals[..., :-1] / _SATURATION), totals[..., -1])
-    growth = _by_order(totals[..., :-1], totals[..., -1]).max(axis=2)
-    held = growth >= _HELD * growth.max(axis=1, keepdims=True)
-    radii = _SUPPORTS[held.argmax(axis=1)]
-    costs = _CENTRE_COST + 2 * np.log(pyramid.diagonal / radii)  # the log of the number of places
-    return list(map(Candidate, guesses.poses, radii.tolist(), evidence.max(axis=1), costs.tolist()))
+    saturated = _SATURATION * np.log1p(totals[..., :-1] / _SATURATION)
+    evidence = _by_order(saturated, totals[..., -1]).max(axis=1)
+    growth = _by_order(totals[..., :-1], totals[..., -1])
+    most = growth.max(axis=1)
+    ends = _SUPPORTS[(growth >= _HELD * most[:, None]).argmax(axis=1)]
+    ends = np.where(most > 1, ends, guesses.radii[:, None])
+    return [_candidate(pyramid, *each) for each in zip(guesses.poses, evidence, ends, strict=True)]
+
+
+def _candidate(pyramid: Pyramid, pose: Floats, by_order: Floats, ends: Floats) -> Candidate:
+    """Make a candidate from each order's evidence and radius, less what lattices account for."""
+    by_order = without_neighbours(by_order, ends)
+    gains = (by_order - by_order[0]).clip(0)
+    if gains.max() > _TELLING:
+        by_order -= gains * (1 - uniqueness(pyramid, pose[:2, 2], ends[gains.argmax()]))
+    radius = float(ends[by_order.argmax()])
+    places = (pyramid.diagonal / radius) ** 2
+    return Candidate(pose, radius, by_order, _CENTRE_COST + float(np.log(places)))
 
 
 def _by_order(kinds: Floats, costs: Floats) -> Floats:
@@ -106,5 +120,6 @@ def _totals(friezes: Friezes) -> Floats:
     evidence, radii = Evidence(friezes), friezes.grid.radii
     cost = np.full_like(evidence.steady, _RING_COST)
     rings = np.dstack([evidence.steady, evidence.spokes, _REPEATS * evidence.repeats, cost])
-    inside = radii * friezes.spacing[0] <= _SUPPORTS[:, None]
+    # A coarse level smears a rim outwards, by about two of its pixels.
+    inside = (radii - 2) * friezes.spacing[0] + 2 <= _SUPPORTS[:, None]
     return (inside * np.interp(radii, *_FADING)).astype(float32) @ rings

@@ -10,6 +10,7 @@ from fgraph_rotation.poses import project
 _COLOURS = [(255, 214, 0), (0, 229, 255), (255, 64, 200), (118, 255, 3), (255, 128, 32)]
 _DARK = (20, 20, 20)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
+_LABELLED = 120  # pixels: a label would hide a smaller image
 _SUBPIXEL = 4  # bits
 _FRIEZE_ROWS, _FRIEZE_COLUMNS, _CAPTION_ROWS = 160, 900, 26
 
@@ -18,6 +19,7 @@ def overlay(image: Pixels, centres: list[Centre]) -> Pixels:
     """Draw each centre, its supporting ellipse, a spoke for each repeat, and its rank and group."""
     picture = image.copy()
     size = max(max(image.shape[:2]) / 640, 0.8)
+    labels = []
     for rank, centre in reversed(list(enumerate(centres, 1))):
         colour = _COLOURS[(rank - 1) % len(_COLOURS)]
         rim = project(centre.homography, 1, np.linspace(0, 2 * np.pi, 181))
@@ -26,7 +28,9 @@ def overlay(image: Pixels, centres: list[Centre]) -> Pixels:
         cross = np.add((centre.x, centre.y), 5 * size * np.array([[-1], [1]]) * np.eye(2)[:, None])
         _stroke(picture, list(spokes), colour, round(size))
         _stroke(picture, [rim, *cross], colour, round(1.6 * size))
-        _label(picture, f"{rank}: {_group_name(centre)}", rim[rim[:, 1].argmin()], colour, size)
+        labels.append((f"{rank}: {_group_name(centre)}", rim[rim[:, 1].argmin()], colour))
+    for label in labels if min(image.shape[:2]) >= _LABELLED else []:
+        _label(picture, *label, size)
     return picture
 
 

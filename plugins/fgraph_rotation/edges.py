@@ -26,9 +26,9 @@ class Pyramid:
 
     def __init__(self, image: Pixels) -> None:
         self.height, self.width = image.shape[:2]
-        colours = colour_levels(image)
-        noise = noise_floor(colours[0])
-        self.levels = fg.thread_map(lambda level: _features(level, noise), colours)
+        self.colours = colour_levels(image)
+        self.noise = noise_floor(self.colours[0])
+        self.levels = fg.thread_map(lambda level: _features(level, self.noise), self.colours)
         # A thin spoke or tyre fades from a coarse image, so its orientation is handed down.
         for finer, level in zip(self.levels, self.levels[2:], strict=False):
             smooth = blur(np.ascontiguousarray(finer[..., ORIENTATION]), 0.7)
@@ -86,6 +86,12 @@ def noise_floor(colours: Floats) -> float:
 def detail(colours: Floats) -> Floats:
     """Drop noise and shading. A blurred blob would otherwise pass for dozens of rings."""
     return blur(colours, 0.7) - blur(colours, 2.6)
+
+
+def even_detail(colours: Floats, noise: float) -> Floats:
+    """Return the `detail` at an even contrast, as planes (colours, rows, columns)."""
+    planes = np.moveaxis(np.atleast_3d(detail(colours)), -1, 0)
+    return planes / np.sqrt(blur((planes * planes).sum(axis=0), 4) + float32(noise))
 
 
 def _features(colours: Floats, noise: float) -> Floats:

@@ -50,8 +50,8 @@ class Evidence:
     ----------
     steady, spokes : (poses, rings)
         For a ring that looks the same all round, and for edges that point at the centre.
-    repeats : (poses, rings, orders)
-        For what varies along the ring, and repeats.
+    repeats, undiscounted : (poses, rings, orders)
+        For what varies along the ring, and repeats; with and without the discount on polygons.
     by_ring, correlation : (poses, rings, orders)
         The three together.
     order, score, last_ring : (poses,)
@@ -74,7 +74,8 @@ class Evidence:
         periodic = _periodic_share(_pooling(friezes.grid, 3) @ power)
         periodic[..., 2] *= aim is Aim.ANY
         rest = samples * (1 - power[..., 0] / (total + 1e-6))
-        self.repeats = _log_ratio(rest[..., None], _ORDERS, periodic)
+        self.undiscounted = _log_ratio(rest[..., None], _ORDERS, periodic)
+        self.repeats = self.undiscounted.copy()
         self.repeats[..., 2:5] *= _polygon_discount(friezes)[:, None]
 
         self.by_ring = (self.steady + self.spokes)[..., None] + self.repeats
@@ -153,8 +154,10 @@ def _polygon_discount(friezes: Friezes) -> Floats:
     inner = friezes.values[:, ORIENTATION, grid.reach // 4 : grid.reach : step, ::2]
     doubled = (inner[:, 0] + 1j * inner[:, 1]) * np.exp(2j * grid.angles[::2])
     lengths = np.abs(doubled) + float32(1e-6)
+    # Moments of four, six and eight times the direction. That of twice would measure the tilt.
     squared = doubled * doubled
-    moments = [doubled * lengths, squared, squared * doubled / lengths]
+    cubed = squared * doubled / lengths
+    moments = [squared, cubed, cubed * doubled / lengths]
     straight = np.abs([moment.sum(axis=(1, 2)) for moment in moments]).max(axis=0)
     variety = 1 - straight / (lengths**2).sum(axis=(1, 2))
     return np.minimum(variety[:, None] / _VARIED, 1) ** np.array([4, 2, 2], float32)

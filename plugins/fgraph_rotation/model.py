@@ -15,12 +15,12 @@ from fgraph_rotation.arrays import Floats, Ints
 from fgraph_rotation.candidates import Candidate
 from fgraph_rotation.edges import Pyramid
 from fgraph_rotation.footprints import footprints
+from fgraph_rotation.lattices import GRID_ORDERS
 from fgraph_rotation.peaks import distances, distinct, leaders
 from fgraph_rotation.potentials import Containment, Rivalry, Support
 
 _STATES = 3  # candidates a spot
 _PART = 0.7  # the share of a part's evidence, such as a numeral's, that its whole accounts for
-_LATTICE_ORDERS = (2, 3, 4, 6)
 _NEGLIGIBLE = 0.25  # nats
 _RIVALS = 3  # stronger spots that one spot is tied to, which keeps exact inference cheap
 _CERTAIN = 700.0  # log odds beyond which a probability underflows
@@ -106,7 +106,7 @@ def _overlaps(candidates: list[Candidate], footprints: Floats) -> tuple[Floats, 
     for i, whole in enumerate(candidates):
         cells = np.flatnonzero(footprints[i])
         shared[i] = np.minimum(footprints[i, cells], footprints[:, cells]).sum(axis=1)
-        if whole.order in _LATTICE_ORDERS and whole.by_order[0] < whole.evidence / 2:
+        if whole.order in GRID_ORDERS and whole.by_order[0] < whole.evidence / 2:
             continue  # a wall of clocks turns onto itself, but is no whole that owns them
         x, y, depth = np.linalg.solve(whole.pose, centres.T)
         inside = (np.hypot(x, y) < whole.radius * depth) & (radii < whole.radius)

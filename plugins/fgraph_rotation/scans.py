@@ -1,8 +1,8 @@
-"""Scan every pixel, at every octave, for the two parts of a frieze that need no order.
+"""Scan every pixel of a level for the parts of a frieze that are quick to test.
 
-Rims and spokes are harmonic 0 of the edge orientation about a point, and a half turn is all the
-even harmonics. Each is a sum of shifted images. Rims are tried at every tilt, and the other
-two look the same at any.
+Rims and spokes are harmonic 0 of the edge orientation about a point. A half turn covers all the
+even orders, and a third of a turn the one that matching features most often miss. Each is a sum
+of shifted images. Spokes and half turns look the same at any tilt; the others are tried at many.
 """
 
 import functools
@@ -11,11 +11,11 @@ import numpy as np
 from numpy import float32, int8, int16
 
 from fgraph_rotation.arrays import Floats, Ints, kernel
-from fgraph_rotation.edges import GRADIENTS, ORIENTATION, Pyramid, spacing
+from fgraph_rotation.edges import GRADIENTS, ORIENTATION, Pyramid, even_detail, spacing
 from fgraph_rotation.guesses import Guesses
 from fgraph_rotation.padded import Padded
 from fgraph_rotation.peaks import peaks
-from fgraph_rotation.poses import TILTS, affine, normalised
+from fgraph_rotation.poses import TILTS, affine, aspects, normalised
 
 _DIRECTIONS = 16
 _TAPS = 48  # on a ring
@@ -25,20 +25,23 @@ _BLOCK = 2048  # pixels summed at once, which stay in the cache
 _PEAKS = 300
 
 
-def scan(pyramid: Pyramid, level: int) -> list[Guesses]:
-    """Return the peaks of one level's maps of rims, of spokes and of half turns."""
+def scan(pyramid: Pyramid, level: int) -> dict[str, Guesses]:
+    """Return the peaks of one level's maps, by kind. The kinds take turns at the half octaves."""
     features = pyramid.levels[level]
+    if level % 2:
+        found = {"thirds": _third_turns(even_detail(pyramid.colours[level], pyramid.noise))}
+    else:
+        directions = Padded(_direction_responses(features))
+        found = {
+            "rims": _rings(directions, TILTS, _RIMS, turn=0),
+            "spokes": _rings(directions, TILTS[:1], _SPOKES, turn=np.pi / 2),
+            "halves": _half_turns(features),
+        }
     to_image = np.linalg.inv(pyramid.to_level[level])
-
-    directions = Padded(_direction_responses(features))
-    found = (
-        _rings(directions, TILTS, _RIMS, turn=0),
-        _rings(directions, TILTS[:1], _SPOKES, turn=np.pi / 2),
-        _half_turns(features),
-    )
-    return [
-        Guesses(normalised(to_image @ g.poses), g.radii * spacing(level), g.scores) for g in found
-    ]
+    return {
+        kind: Guesses(normalised(to_image @ at.poses), at.radii * spacing(level), at.scores)
+        for kind, at in found.items()
+    }
 
 
 @functools.cache
@@ -84,8 +87,7 @@ def _rings(directions: Padded, tilts: Floats, radii: Ints, turn: float) -> Guess
 def _sum_rings(flat: Ints, offsets: Ints, best: Floats, choice: Ints) -> None:
     n_tilts, n_radii, n_taps = offsets.shape
     for start in range(0, len(best), _BLOCK):
-        pixels, best_here, choice_here = flat[start:], best[start:], choice[start:]
-        n = min(_BLOCK, len(best_here))
+        pixels, n = flat[start:], min(_BLOCK, len(best) - start)
         for tilt in range(n_tilts):
             cubes = np.zeros(n, float32)  # so one whole ring outweighs several arcs
             for radius in range(n_radii):
@@ -98,9 +100,7 @@ def _sum_rings(flat: Ints, offsets: Ints, best: Floats, choice: Ints) -> None:
                 for i in range(n):
                     fit = float32(sums[i])
                     cubes[i] += fit * fit * (fit + abs(fit))
-            for i in range(n):
-                if cubes[i] > best_here[i]:
-                    best_here[i], choice_here[i] = cubes[i], tilt
+            _keep_best(cubes, tilt, best[start:], choice[start:])
 
 
 def _half_turns(features: Floats) -> Guesses:
@@ -132,3 +132,38 @@ def _sum_opposites(flat: Floats, offsets: Ints, out: Floats) -> None:
         # The lesser eigenvalue: parallel lines agree in one direction only.
         for i in range(n):
             out[start + i] = xx[i] + yy[i] - np.sqrt((xx[i] - yy[i]) ** 2 + xy[i] ** 2)
+
+
+def _third_turns(planes: Floats) -> Guesses:
+    """Return the pixels about which colours best agree a third of a turn apart."""
+    colours, tilts = Padded(planes), TILTS[aspects(affine(np.zeros(2), TILTS)) < 2.1]
+    # Points spread evenly over a sector, as the seeds of a sunflower are, and their two mates.
+    seeds = np.arange(4, 50)[:, None]
+    points = 2 * np.sqrt(seeds) * np.exp(2j * np.pi / 3 * (0.618 * seeds + np.arange(3)))
+    x, y = np.rint(np.einsum("tij,jsm->itsm", tilts, [points.real, points.imag])).astype(int)
+    offsets = colours.offsets(np.arange(3)[:, None, None], x[:, None], y[:, None])
+    (flat, strength), (chosen, tilt) = colours.blank(float32), colours.blank(np.int32)
+    _sum_triples(colours.flat, offsets.reshape(len(tilts), -1, 3), flat, chosen)
+    rows, columns = peaks(strength, _PEAKS)
+    poses = affine(np.c_[columns, rows], tilts[tilt[rows, columns]])
+    return Guesses(poses, np.full(len(poses), _DISC), strength[rows, columns])
+
+
+@kernel
+def _sum_triples(flat: Floats, offsets: Ints, best: Floats, choice: Ints) -> None:
+    for start in range(0, len(best), _BLOCK):
+        pixels, n = flat[start:], min(_BLOCK, len(best) - start)
+        for tilt in range(len(offsets)):
+            sums = np.zeros(n, float32)
+            for at in offsets[tilt]:
+                a, b, c = pixels[at[0] :], pixels[at[1] :], pixels[at[2] :]
+                for i in range(n):
+                    sums[i] += a[i] * (b[i] + c[i]) + b[i] * c[i]
+            _keep_best(sums, tilt, best[start:], choice[start:])
+
+
+@kernel
+def _keep_best(scores: Floats, option: int, best: Floats, choice: Ints) -> None:
+    for i in range(len(scores)):
+        if scores[i] > best[i]:
+            best[i], choice[i] = scores[i], option

@@ -18,36 +18,39 @@ _LARGE = 0.07  # a radius, as a share of the diagonal
 
 def search(image: Pixels, pyramid: Pyramid, seed: int) -> Guesses:
     """Return guesses from both analyses, refined in position, tilt and perspective."""
-    coarse = align(pyramid, _proposals(image, pyramid, seed), COARSE, 4)
-    medium = align(pyramid, shortlist(coarse, 70), MEDIUM, 2)
+    promising, others = _proposals(image, pyramid, seed)
+    coarse = align(pyramid, Guesses.join([promising, others]), COARSE, 4)
+    # A fine texture has no symmetry at a coarse scale, so the promising pass without it.
+    medium = align(pyramid, Guesses.join([shortlist(coarse, 64), promising]), MEDIUM, 2)
     medium = shortlist(align(pyramid, shortlist(medium, 32), MEDIUM, 3), 26)
-    others = restarts(pyramid, shortlist(medium, 6, apart=0.5))
-    fine = align(pyramid, shortlist(Guesses.join([medium, others]), 16, apart=0.03), FINE, 3)
+    again = restarts(pyramid, shortlist(medium, 6, apart=0.5))
+    fine = align(pyramid, shortlist(Guesses.join([medium, again]), 16, apart=0.03), FINE, 3)
     # A flower or a starfish is symmetric only in the large, and finer friezes lead it astray.
-    return shortlist(Guesses.join([fine, others, medium, shortlist(coarse, 8)]), 80, apart=0.008)
+    return shortlist(Guesses.join([fine, again, medium, shortlist(coarse, 8)]), 80, apart=0.008)
 
 
-def _proposals(image: Pixels, pyramid: Pyramid, seed: int) -> Guesses:
-    """Return first guesses: from matching regions, and from scans at every octave."""
+def _proposals(image: Pixels, pyramid: Pyramid, seed: int) -> tuple[Guesses, Guesses]:
+    """Return the most promising first guesses, and the others."""
     jobs: list[partial] = [partial(local_centres, image, _MATCH_DISTANCE, seed, mirrored=False)]
-    jobs += [partial(scan, pyramid, level) for level in range(2, len(pyramid.levels), 2)]
+    jobs += [partial(scan, pyramid, level) for level in range(2, len(pyramid.levels))]
     local, *scans = fg.thread_map(lambda job: job(), jobs)
-    rims, spokes, half_turns = (Guesses.join([found[kind] for found in scans]) for kind in range(3))
-    untilted = [spokes.best(6), half_turns.best(6)]
-    return Guesses.join(
-        [
-            local[:30],
-            _quota(pyramid, rims, 120),
-            _quota(pyramid, spokes, 30),
-            _quota(pyramid, half_turns, 20),
-            retilted(pyramid, Guesses.join(untilted)),
-        ]
+    rims, spokes, halves, thirds = (
+        Guesses.join([found[kind] for found in scans if kind in found]).best()
+        for kind in ("rims", "spokes", "halves", "thirds")
     )
+    others = [
+        local[5:24],
+        _quota(pyramid, rims, 120),
+        _quota(pyramid, spokes, 30),
+        _quota(pyramid, halves[3:], 16),
+        thirds[3:12],
+        retilted(pyramid, Guesses.join([spokes[:6], halves[:4]])),
+    ]
+    return Guesses.join([local[:5], halves[:3], thirds[:3]]), Guesses.join(others)
 
 
-def _quota(pyramid: Pyramid, guesses: Guesses, count: int) -> Guesses:
+def _quota(pyramid: Pyramid, ranked: Guesses, count: int) -> Guesses:
     """Return the best, and a few more large ones, which the many small ones would crowd out."""
-    ranked = guesses.best()
     rest = ranked[count:]
     return Guesses.join(
         [ranked[:count], rest[rest.radii > _LARGE * pyramid.diagonal][: count // 4]]

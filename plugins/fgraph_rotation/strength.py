@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import fgraph as fg
 from fgraph_rotation.arrays import Floats, Ints, Pixels
-from fgraph_rotation.edges import blur, colour_levels, detail, noise_floor, spacing
+from fgraph_rotation.edges import colour_levels, even_detail, noise_floor, spacing
 from fgraph_rotation.guesses import Guesses
 from fgraph_rotation.padded import Padded
 from fgraph_rotation.peaks import peaks
@@ -52,8 +52,7 @@ def strength_map(image: Pixels) -> StrengthMap:
     best = StrengthMap(np.zeros(shape, float32), np.zeros(shape, int), np.zeros(shape))
     levels = colour_levels(image)
     for level in range(2, len(levels), 2):
-        sharp = detail(levels[level][..., 0])
-        grey = Padded((sharp / np.sqrt(blur(sharp * sharp, 4) + noise_floor(levels[0])))[None])
+        grey = Padded(even_detail(levels[level][..., 0], noise_floor(levels[0])))
         for aspect, coarse in enumerate(fg.thread_map(partial(_strength, grey), _STRETCHES)):
             strength = cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
             better = strength > best.strength

@@ -53,6 +53,15 @@ def test_order_and_group(order, group, aspect):
     assert place(centre) == pytest.approx([88, 81], abs=0.5)
 
 
+@pytest.mark.parametrize("sides", [3, 4])
+def test_a_plain_polygon_has_the_order_of_its_sides(sides):
+    turns = 0.3 + 2 * np.pi * np.arange(sides) / sides
+    corners = np.rint(100 + 90 * np.c_[np.cos(turns), np.sin(turns)]).astype(np.int32)
+    image = cv2.fillPoly(np.zeros((200, 200), np.uint8), [corners], 255, cv2.LINE_AA)
+    (centre,) = fr.detect(image).centres
+    assert (centre.order, centre.group) == (sides, "dihedral")
+
+
 def test_a_clock_in_perspective_is_found_at_its_pivot_and_owns_its_dots():
     image = paste(clutter(2, (260, 300)), dial, 150, 118, 125, 1.3, slope=(0, 0.16))
     (centre,) = fr.detect(pixels(image)).centres
@@ -105,6 +114,7 @@ EMPTY = {
     "tiny": pixels(clutter(7, (15, 16))),
     "strip": pixels(clutter(8, (5, 900))),
     "ramp": np.tile(np.arange(120, dtype=np.uint8), (80, 1)),
+    "checks": (np.indices((150, 200)) // 12).sum(axis=0) % 2,
     "stripes": np.tile(np.arange(120) // 6 % 2, (80, 1)),
 }
 
