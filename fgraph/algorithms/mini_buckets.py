@@ -23,6 +23,7 @@ from fgraph.algorithms.result import Result
 from fgraph.algorithms.sum_product import SumProduct
 from fgraph.elimination.budget import TIME_LIMIT, Budget, OutOfTime
 from fgraph.elimination.local_search import LocalSearch
+from fgraph.elimination.ordering import first_order, sweep_order
 from fgraph.elimination.planner import Planner, Prospect
 from fgraph.elimination.relaxation import Relaxation
 from fgraph.elimination.routes import Route, make_route
@@ -33,6 +34,7 @@ Values = dict[str, Any]  # the keywords of `Query.result`
 _FIRST_EFFORT = 2e7  # nanoseconds for each part of the first round of local search
 _STALLED_FOR = 5  # rounds, each twice as long as the last
 _ROUGH = 0.01  # a residual below which larger cliques count for more than settled messages
+_TRIAL_ENTRIES = 2**11
 _PASSES = 20  # up or down, that a round of marginals should have time for
 
 
@@ -73,6 +75,8 @@ class MiniBuckets(Algorithm):
         self, query: Query, prospect: Prospect, budget: Budget, start: Result | None = None
     ) -> Result:
         """Run rounds on one case. `start` has an assignment and a bound to improve on."""
+        with contextlib.suppress(OutOfTime):
+            prospect = self._reordered(query, prospect, budget.share(0.2))
         if query.task == "map":
             rounds = self._assignments(query, prospect, budget, start)
         else:
@@ -86,6 +90,23 @@ class MiniBuckets(Algorithm):
             if show(self, result) or done == self.max_iters or not result.possible:
                 break
         return result
+
+    def _reordered(self, query: Query, prospect: Prospect, budget: Budget) -> Prospect:
+        """Take the order with the least bound on small cliques. The narrowest is often not it."""
+        network, logs = prospect.network, prospect.network.pad(query.log_unaries[0])
+        orders = (
+            prospect.order,
+            sweep_order(network.skeleton),
+            first_order(network.skeleton, budget),
+        )
+
+        def bound(candidate: Prospect) -> float:
+            route = self._route(candidate, _TRIAL_ENTRIES)
+            if route is None or not budget.holds(route.bytes):
+                return np.inf
+            return Relaxation(network, route, logs, budget).tighten(4)
+
+        return min((prospect._replace(order=order) for order in orders if order), key=bound)
 
     def _route(self, prospect: Prospect, entries: float) -> Route | None:
         largest = min(entries, self.max_entries or np.inf)

@@ -117,5 +117,5 @@ def _skeleton(query: Query, wanted: np.ndarray) -> Skeleton:
 
 def _rough_cost(skeleton: Skeleton, order: Ordering) -> ExactCost:
     typical = skeleton.bits.sum() / max(np.count_nonzero(skeleton.bits), 1)
-    entries = 2 ** min(order.bits, 1000)
+    entries = 2.0 ** min(order.bits, 1000)
     return ExactCost(round(order.cliques.max() / max(typical, 1)) - 1, entries, 4 * entries)

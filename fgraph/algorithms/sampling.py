@@ -30,7 +30,7 @@ from fgraph.model.graph import FactorGraph
 
 _ALGORITHMS = ("auto", "junction-tree", "gibbs")
 _IMPOSSIBLE = "nothing to sample: every assignment that agrees with the evidence has weight zero"
-_STUCK, _UNMIXED = 0.95, 0.75  # differences between two chains in the frequency of one state
+_UNMIXED = 0.75  # a difference between two chains in the frequency of one state
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,7 +126,7 @@ def sample(
     )
     if chains is None:
         raise ImpossibleEvidenceError(_IMPOSSIBLE)
-    if chains.hard and chains.disagreement >= _STUCK:
+    if chains.stuck:
         raise LimitError(
             "cannot sample this model: Gibbs moves do not get past its hard constraints, even in "
             "blocks, and exact samples take the junction tree; exact_cost gives what that needs"

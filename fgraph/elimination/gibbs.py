@@ -25,8 +25,8 @@ _START_WORK = 2**28
 
 class Chains(NamedTuple):
     states: Ints  # (samples, variables), taken from the chains in turn
-    disagreement: float  # the most that two chains differ in the frequency of a state
-    hard: bool  # whether some factor has a zero
+    stuck: bool  # whether two chains never share a state of some variable under a hard constraint
+    disagreement: float  # how far the chains differ in a state's frequency, at nearly the worst
 
 
 def run_chains(
@@ -57,19 +57,24 @@ def run_chains(
         return states
 
     samples = np.empty((count, len(pruned.counts)), np.int64)
-    length, visits = max(-(-count // chains), _WATCHED), np.zeros((chains, len(logs)), np.int32)
-    lead = -(-burn_in // thin)
-    with Progress("gibbs", chains * (lead + length)) as progress:
+    length, lead = -(-count // chains), -(-burn_in // thin)
+    watched = range(-(lead // 2), max(length, _WATCHED - lead // 2))
+    visits = np.zeros((chains, len(logs)), np.int32)
+    with Progress("gibbs", chains * (lead + watched.stop)) as progress:
         for chain in range(chains):
             if (states := _start(pruned, random, budget)) is None:
                 return None
-            for turn in range(-lead, length):
+            for turn in range(-lead, watched.stop):
                 states = advance(states, thin)
-                visits[chain, pruned.starts[:-1] + states] += turn >= 0
+                visits[chain, pruned.starts[:-1] + states] += turn in watched
                 if 0 <= turn * chains + chain < count:
                     samples[turn * chains + chain] = states
-                progress.update(chain * (lead + length) + lead + turn)
-    return Chains(samples, float(np.ptp(visits, axis=0).max(initial=0) / length), bool(hard))
+                progress.update(chain * (lead + watched.stop) + lead + turn)
+    spread = np.ptp(visits, axis=0) / len(watched)
+    constrained = np.diff(pruned.incidence(pruned.hard).bounds)[pruned.owners] > 0
+    # Among very many states, some would differ widely by chance.
+    disagreement = np.quantile(np.append(spread, 0), 0.999, method="higher")
+    return Chains(samples, bool((spread[constrained] == 1).any()), float(disagreement))
 
 
 def _start(network: Network, random: np.random.Generator, budget: Budget) -> Ints | None:
