@@ -105,7 +105,7 @@ def _by_order(kinds: Floats, costs: Floats) -> Floats:
 
 def _jobs(pyramid: Pyramid, radii: Floats) -> list[tuple[Ints, int, Grid]]:
     """Return batches of guesses, each with an octave and the least grid that covers them there."""
-    jobs = []
+    jobs: list[tuple[Ints, int, Grid]] = []
     for level in range(0, len(pyramid.levels), 2):
         spans = radii / spacing(level)
         for grid, (least, most) in _GRIDS.items():

@@ -17,7 +17,7 @@ Kind = Literal["cyclic", "dihedral", "continuous"]
 
 _LEAST_GAIN = 2.0  # nats that an order must add to continuous symmetry
 _LEAST_SHARE = 0.1  # of the evidence, likewise
-_HALF_TURN_SHARE = 0.35  # a tilted rim is sharper at its ends, which passes for order 2
+_HALF_TURN_SHARE = 0.35  # and for order 2
 _DIHEDRAL = 0.6  # the correlation of the repeating part with its mirror image
 _FLIPPED = np.array([1, -1, 1, -1, 1, -1, 1, -1, 1])  # a mirror negates the tangential channels
 _AXES = 2048  # directions in which a mirror is tried
@@ -36,7 +36,8 @@ class Group:
 def classify(pyramid: Pyramid, candidate: Candidate) -> Group:
     """Return the group that the candidate's frieze has."""
     gains = candidate.by_order - candidate.by_order[0]
-    gains[2] *= gains[2] > _HALF_TURN_SHARE * candidate.evidence
+    # Tilt blurs an object more in one direction, which adds order 2 to whatever it has.
+    gains[2] *= gains[2] > max(_HALF_TURN_SHARE * candidate.evidence, 1.6 * gains[4::2].max())
     order = int(gains.argmax())
     if gains[order] < max(_LEAST_GAIN, _LEAST_SHARE * candidate.evidence):
         return Group("continuous", None, candidate.pose)

@@ -30,10 +30,10 @@ def local_centres(image: Pixels, max_distance: float, seed: int, *, mirrored: bo
         _crossings(regions, grown & (areas < 0)),
     )
     votes = Guesses.join([turns, mirrors])
-    inside = ((votes.centres >= 0) & (votes.centres <= np.subtract(image.shape[1::-1], 1))).all(1)
-    votes = votes[inside].best()
+    inside = (votes.centres >= 0) & (votes.centres <= np.subtract(image.shape[1::-1], 1))
+    votes = votes[inside[:, 0] & inside[:, 1]].best()
     leader = leaders(distances(votes.centres, votes.centres) < _SAME_CENTRE)
-    totals = np.bincount(leader, votes.scores, len(votes))
+    totals = np.bincount(leader, votes.scores, len(votes)).astype(float)
     return Guesses(votes.poses, votes.radii, totals)[np.unique(leader)].best()
 
 

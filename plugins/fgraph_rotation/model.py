@@ -62,8 +62,8 @@ def build_model(pyramid: Pyramid, candidates: list[Candidate]) -> Model:
         return Model(graph, spots)
     sizes = np.array([len(spot) for spot in spots])
     variables = graph.add_variables("spot", len(spots), sizes + 1)
-    # Every spot is filled out to one length, with states that its variable does not have.
     kept = [candidate for spot in spots for candidate in spot]
+    # Every spot is filled out to one length, with states that its variable does not have.
     states = np.arange(_STATES)
     filled = (np.cumsum(sizes) - sizes)[:, None] + states % sizes[:, None]
     odds = np.array([candidate.log_odds for candidate in kept])[filled]

@@ -1,4 +1,7 @@
-"""From an image to a few dozen well-aligned guesses, by ever finer friezes of ever fewer."""
+"""From an image to a few dozen well-aligned guesses, by ever finer friezes of ever fewer.
+
+The counts here only share out the time, and decide nothing about what is believed.
+"""
 
 from functools import partial
 
@@ -52,6 +55,5 @@ def _proposals(image: Pixels, pyramid: Pyramid, seed: int) -> tuple[Guesses, Gue
 def _quota(pyramid: Pyramid, ranked: Guesses, count: int) -> Guesses:
     """Return the best, and a few more large ones, which the many small ones would crowd out."""
     rest = ranked[count:]
-    return Guesses.join(
-        [ranked[:count], rest[rest.radii > _LARGE * pyramid.diagonal][: count // 4]]
-    )
+    large = rest[rest.radii > _LARGE * pyramid.diagonal]
+    return Guesses.join([ranked[:count], large[: count // 4]])

@@ -2,7 +2,7 @@
 
 Every pixel's frieze is expanded at every octave and at each aspect ratio (1 + 0.2i)^j. The
 paper leaves the strength undefined. Here, after Lee, Collins and Liu, it is the share of a
-ring's power that stands out at the multiples of one order, averaged over the rings.
+ring's power that stands out at the multiples of one order, summed over a disc's rings.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import fgraph as fg
 from fgraph_rotation.arrays import Floats, Ints, Pixels
-from fgraph_rotation.edges import colour_levels, even_detail, noise_floor, spacing
+from fgraph_rotation.edges import colour_levels, even_detail, noise_floor
 from fgraph_rotation.guesses import Guesses
 from fgraph_rotation.padded import Padded
 from fgraph_rotation.peaks import peaks
@@ -47,17 +47,21 @@ class StrengthMap:
 
 
 def strength_map(image: Pixels) -> StrengthMap:
-    """Return the best over all octaves and aspect ratios, at the image's own size."""
+    """Return the best over all radii and aspect ratios, at the image's own size."""
     shape = image.shape[:2]
     best = StrengthMap(np.zeros(shape, float32), np.zeros(shape, int), np.zeros(shape))
+    totals = np.zeros((len(ASPECTS), *shape), float32)
     levels = colour_levels(image)
-    for level in range(2, len(levels), 2):
-        grey = Padded(even_detail(levels[level][..., 0], noise_floor(levels[0])))
-        for aspect, coarse in enumerate(fg.thread_map(partial(_strength, grey), _STRETCHES)):
-            strength = cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
+    noise = noise_floor(levels[0])
+    for octave, colours in enumerate(levels[2::2], 1):
+        grey = Padded(even_detail(colours[..., 0], noise))
+        for aspect, band in enumerate(fg.thread_map(partial(_strength, grey), _STRETCHES)):
+            band = band - band.mean()
+            totals[aspect] += cv2.resize(band, shape[::-1], interpolation=cv2.INTER_CUBIC)
+            strength = totals[aspect] / octave**0.25  # a wider disc gathers more by chance
             better = strength > best.strength
             best.strength[better], best.aspect[better] = strength[better], aspect
-            best.radius[better] = _RADII[-1] * spacing(level)
+            best.radius[better] = _RADII[-1] * 2**octave
     return best
 
 
@@ -81,4 +85,7 @@ def _combs() -> Floats:
     """Weigh each order's harmonics against their neighbours. Harmonic 0 counts for all."""
     teeth = (_HARMONICS % _ORDERS[:, None] == 0).astype(float32)
     gaps = (np.pad(teeth[:, 1:], ((0, 0), (0, 1))) + np.pad(teeth[:, :-1], ((0, 0), (1, 0)))) / 2
-    return teeth - gaps
+    combs = teeth - gaps
+    # A comb with more teeth gathers more by chance, and order 2 would answer to every line.
+    combs[:, 1:] *= np.sqrt(3 / teeth[:, 1:].sum(axis=1, keepdims=True)).clip(0, 1)
+    return combs
