@@ -29,6 +29,7 @@ from .convert.networkx import from_networkx as from_networkx
 from .convert.networkx import to_networkx as to_networkx
 from .convert.pgmpy import from_pgmpy as from_pgmpy
 from .convert.pgmpy import to_pgmpy as to_pgmpy
+from .errors import ApproximationWarning as ApproximationWarning
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import FgraphError as FgraphError
 from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError

@@ -19,8 +19,12 @@ class LimitError(FgraphError):
     """The work would pass a stated limit, or the memory or time allowed."""
 
 
-class ConvergenceWarning(UserWarning):
-    """An iterative method stopped before its messages settled."""
+class ApproximationWarning(UserWarning):
+    """An answer is rougher than its result's flags might suggest."""
+
+
+class ConvergenceWarning(ApproximationWarning):
+    """An iterative method stopped before its messages settled, or without a possible assignment."""
 
 
 def unknown_name(what: str, name: object, known: Iterable[str]) -> FgraphError:

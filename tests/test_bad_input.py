@@ -133,6 +133,7 @@ def test_bad_factors(message, call):
         ({"rain": 0, 0: 1}, "contradictory: it gives 'rain'"),
         ({"rain": "no", "wind": ">=20", "wet": "None"}, "impossible"),
         ([(0, 1), (1, 0)], "list of pairs"),
+        (((0, 1), (1, 0)), "list of pairs"),
         ("model.evid", "must be a mapping"),
     ],
 )

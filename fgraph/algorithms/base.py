@@ -34,7 +34,7 @@ class Algorithm:
         By default 1,000, and on a forest as many as the exact answer takes.
     tol : float, optional
         Converged means that no undamped log message would change by more. With 0, exactly
-        `max_iters` iterations run. By default 1e-7, or 1e-3 in float32.
+        `max_iters` iterations run. By default 1e-7, or 3e-5 in float32.
     seed : int, or None for fresh randomness
     callback : callable, optional
         Called with the result so far after each iteration. It stops the run by returning True.
@@ -43,7 +43,8 @@ class Algorithm:
     time_limit : float, optional
         Seconds, after which the best answer so far is returned.
     memory_limit : float, optional
-        Bytes. By default 60% of the machine's memory, shared between parallel jobs.
+        Bytes, for exact inference and mini-buckets. By default 60% of the machine's memory, shared
+        between parallel jobs, which is also the limit for message passing.
     warm_start : Result, optional
         An earlier result on the same graph, whose messages are the first ones here.
 
@@ -75,7 +76,9 @@ class Algorithm:
         self.require_number("tol", lambda x: 0 <= x < math.inf, "finite and at least 0")
         self.require_number("time_limit", lambda x: x > 0, "a positive number of seconds")
         self.require_number("memory_limit", lambda x: x > 0, "a positive number of bytes")
-        self.require_number("max_iters", lambda x: is_integer(x) and x > 0, "a positive integer")
+        self.require_number(
+            "max_iters", lambda x: is_integer(x) and 0 < x < 2**62, "a positive integer"
+        )
         self.require_number("seed", lambda x: is_integer(x) and x >= 0, "an integer, at least 0")
         if not (self.callback is None or callable(self.callback)):
             raise FgraphError(f"callback must be callable, got {self.callback!r}")

@@ -80,7 +80,8 @@ def infer_batch(
     log_likelihood : pair (variables, array)
         `array` is (cases, variables, states), and is added to the variables' log unaries.
     algorithm, task, **options
-        As for `infer`. A `time_limit` is for the whole batch.
+        As for `infer`. A `time_limit` is for the whole batch. A batch too large to solve at once
+        keeps no messages, so it has no `history` and cannot be a `warm_start`.
     """
     started = time.monotonic()
     method, task = resolve(graph, algorithm, task, options)
@@ -100,6 +101,10 @@ def infer_batch(
     if cases == 0:
         raise FgraphError("infer_batch needs at least one case")
 
+    if (callback := method.callback) is not None:
+        method = dataclasses.replace(
+            method, callback=lambda result: callback(dataclasses.replace(result, batch=True))
+        )
     step = max(1, _STATES_AT_ONCE // max(1, model.starts[-1])) if method.batched else 1
     results = []
     with Progress("cases", cases, "case") as progress:
@@ -140,7 +145,7 @@ def resolve(
         for name in options.keys() - known:
             raise unknown_name(f"option of {algorithm.name}:", name, known)
     method = algorithm(**options) if is_class else dataclasses.replace(algorithm, **options)
-    if task is not None and task not in ("marginals", "map"):
+    if not (task is None or (isinstance(task, str) and task in ("marginals", "map"))):
         raise unknown_name("task", task, ["marginals", "map"])
     if task is not None and task not in method.tasks:
         raise FgraphError(f"{method.name} cannot do the task {task!r}, only {method.tasks[0]!r}")
@@ -149,7 +154,16 @@ def resolve(
 
 def _warn_if_unsettled(method: Algorithm, result: Result) -> None:
     converged = result.arrays["converged"]
-    if method.tol != 0 and not converged.all():  # tol=0 asks for a fixed number of iterations
+    if (
+        result.task == "map"
+        and (result.arrays["possible"] & (result.arrays["log_score"] == -np.inf)).any()
+    ):
+        warnings.warn(
+            f"{result.algorithm} found no possible assignment: the one returned has weight zero",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+    elif method.tol != 0 and not converged.all():  # tol=0 asks for a fixed number of iterations
         which = f" for {(~converged).sum()} of {len(converged)} cases" if result.batch else ""
         warnings.warn(
             f"{result.algorithm} did not converge{which} in "

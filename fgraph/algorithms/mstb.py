@@ -10,22 +10,23 @@ from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fgraph.algorithms.base import Algorithm
-from fgraph.algorithms.max_product import find_assignment
+from fgraph.algorithms.passing.assignments import find_assignment
 from fgraph.algorithms.passing.forest import AHEAD_FROM
 from fgraph.algorithms.passing.loop import Loop, show
+from fgraph.algorithms.passing.marginals import find_marginals
 from fgraph.algorithms.passing.pool import Pool
 from fgraph.algorithms.query import Query
 from fgraph.algorithms.result import Result
-from fgraph.algorithms.sum_product import find_marginals
 from fgraph.errors import FgraphError, unknown_name
 from fgraph.model.arrays import Bools, Ints, is_integer
+from fgraph.model.factors import FactorGroup
 from fgraph.model.lookup import find_factors
 from fgraph.progress import Progress
 from fgraph.schedules.base import as_schedule
@@ -66,7 +67,9 @@ class MSTB(Algorithm):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_number("trees", lambda x: is_integer(x) and x > 0, "a positive integer")
+        self.require_number(
+            "trees", lambda x: is_integer(x) and 0 < x < 2**62, "a positive integer"
+        )
         if self.pooling not in POOLINGS:
             raise unknown_name("pooling", self.pooling, POOLINGS)
         if self.damping:
@@ -103,11 +106,14 @@ class MSTB(Algorithm):
                 f"mstb cannot take the schedule {schedule.name!r}: it needs 'random-tree' or 'tree'"
             )
         rng = np.random.default_rng(self.seed)
-        if self.star is None and not len(self.groups):
+        given = [self.groups] if isinstance(self.groups, FactorGroup) else self.groups
+        if not isinstance(given, Sequence | np.ndarray):
+            raise FgraphError(f"groups must be a list of groups or of scopes, got {given!r:.60}")
+        if self.star is None and not len(given):
             return schedule.forests(shape, rng)
         if not isinstance(schedule, RandomTree):
             raise FgraphError("mstb's star and groups need the schedule 'random-tree'")
-        groups = [find_factors(query.model, group) for group in self.groups]
+        groups = [find_factors(query.model, group) for group in given]
         if not all(len(group) and group.min() >= 0 for group in groups):
             raise FgraphError("each of mstb's groups must be factors over two or more variables")
         centres = query.model.variables.indices([] if self.star is None else self.star).ravel()

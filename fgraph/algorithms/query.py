@@ -101,6 +101,7 @@ class Query:
         log_z: Any = None,
         log_score: Any = None,
         upper_bound: Any = None,
+        rough_beliefs: bool = False,
         joint: JointMarginals | None = None,
         history: dict[str, Floats] | None = None,
         messages: Floats | None = None,
@@ -117,6 +118,8 @@ class Query:
             Log beliefs need no normalising.
         states : (cases, variables)
             The assignment, which the task "map" needs. Its `log_score` is worked out if not given.
+        rough_beliefs
+            Whether max-marginals are estimates even where the assignment is `exact`.
         joint : callable
             From scopes (n, arity) with equal state counts to marginals (cases, n, *counts).
             It must survive pickling.
@@ -135,6 +138,7 @@ class Query:
             "converged": self._each(converged, bool),
             "iterations": self._each(iterations, np.int64),
             "possible": self._each(possible, bool),
+            "rough_beliefs": self._each(rough_beliefs, bool),
             "log_z": self._each(log_z, float),
             "log_score": self._each(log_score, float),
             "upper_bound": self._each(upper_bound, float),

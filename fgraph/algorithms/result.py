@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fgraph.errors import FgraphError
+from fgraph.errors import ApproximationWarning, FgraphError
 from fgraph.model.arrays import Floats, Ints, log
 from fgraph.model.factors import FactorGroup
 from fgraph.model.flat import FlatModel
@@ -90,9 +91,19 @@ class Result:
         return self._cases(self._marginal(variables))
 
     def max_marginal(self, variables: Any) -> Floats:
-        """Return the best weight with each state, over the best of all, (*variables, states)."""
+        """Return the best weight with each state, over the best of all, (*variables, states).
+
+        A closed gap proves the assignment and not these, so then they come with a warning.
+        """
         if self.task != "map":
             raise FgraphError("max-marginals need task='map'")
+        if (self.arrays["exact"] & self.arrays["rough_beliefs"] & self.arrays["possible"]).any():
+            warnings.warn(
+                f"the assignment is exact, but the max-marginals of {self.algorithm} are "
+                "approximate; 'junction-tree' has exact ones",
+                ApproximationWarning,
+                stacklevel=2,
+            )
         return _relative(self.log_belief(variables))
 
     def log_belief(self, variables: Any) -> Floats:

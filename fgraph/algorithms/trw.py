@@ -9,18 +9,25 @@ forests are monotonic chains, which under the serial schedule is TRW-S. Exact on
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fgraph.algorithms.base import Algorithm
-from fgraph.algorithms.max_product import find_assignment
-from fgraph.algorithms.passing.bounds import Chains, cover, cover_machine, forest_bound
+from fgraph.algorithms.passing.assignments import find_assignment
+from fgraph.algorithms.passing.bounds import (
+    Chains,
+    cover,
+    cover_machine,
+    forest_bound,
+    is_slow_to_bound,
+)
 from fgraph.algorithms.passing.loop import Loop
+from fgraph.algorithms.passing.marginals import find_marginals
 from fgraph.algorithms.query import Query
 from fgraph.algorithms.result import Result
-from fgraph.algorithms.sum_product import find_marginals
 from fgraph.engine.machine import Machine
 from fgraph.errors import FgraphError
 from fgraph.model.arrays import Floats, as_finite, require_all
@@ -54,16 +61,21 @@ class TRW(Algorithm):
         serial = self.schedule is None or isinstance(as_schedule(self.schedule), Serial)
         defaults: dict[str, Any] = {"schedule": "serial", "damping": 0.0 if serial else 0.5}
         given = self._given_probabilities(query)
+        bound = partial(forest_bound, deadline=query.deadline(self.time_limit))
         if topology(model).is_forest and (given is None or (given == 1).all()):
-            return find(Loop(self, query), forest_bound)
-        if given is not None:
-            machine = Machine(model, dtype, maximise, given)
-            return find(Loop(self, query, machine, temperatures=given, **defaults), forest_bound)
-        if maximise:
+            return find(Loop(self, query), bound)
+        if maximise and given is None:
             chains = model.prepared("chains", lambda: Chains(topology(model)))
             return find(Loop(self, query, shares=chains.shares, **defaults), chains.bound)
-        machine, appearances = cover_machine(model, dtype, maximise), cover(model)[1]
-        return find(Loop(self, query, machine, temperatures=appearances, **defaults), forest_bound)
+        if given is None:
+            machine, given = cover_machine(model, dtype, maximise), cover(model)[1]
+        else:
+            machine = Machine(model, dtype, maximise, given)
+        # On a large model the bound takes long, so it gets half of any time limit.
+        method = self
+        if self.time_limit and is_slow_to_bound(model, query.cases):
+            method = replace(self, time_limit=self.time_limit / 2)
+        return find(Loop(method, query, machine, temperatures=given, **defaults), bound)
 
     def _given_probabilities(self, query: Query) -> Floats | None:
         """Return ρ for each of the model's factors. Of merged factors, the last one's counts."""

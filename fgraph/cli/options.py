@@ -6,7 +6,7 @@ from typing import Any
 
 from fgraph import registry
 
-_TUNING = ("max_iters", "damping", "tol", "seed", "time_limit", "memory_limit")
+_TUNING = ("max_iters", "damping", "tol", "seed", "time_limit", "memory_limit", "trees", "pooling")
 
 
 def positive_int(text: str) -> int:
@@ -32,6 +32,8 @@ def add_inference_arguments(parser: ArgumentParser, *, algorithm: bool = True) -
     add = parser.add_argument_group("inference").add_argument
     if algorithm:
         add("--algorithm", metavar="A", help="'fgraph list' shows those installed")
+        add("--trees", type=int, metavar="N", help="for mstb: how many spanning trees")
+        add("--pooling", metavar="P", help="for mstb: minimum or geometric")
     add("--schedule", metavar="S", help="the order in which messages are sent")
     add("--max-iters", type=int, metavar="N", help="stop after this many iterations")
     add("--damping", type=float, metavar="D", help="weight of the old message, from 0 to below 1")

@@ -35,6 +35,7 @@ def require_structure(graph: FactorGraph, blocks: Sequence[Block]) -> None:
         variable = int((counts != 1).argmax())
         raise NotANetworkError(
             f"{graph.name(variable)!r} has {counts[variable]} tables of probabilities, not one"
+            + " (values that a float cannot hold take several)" * int(counts[variable] > 1)
         )
     if all((block.scopes <= block.scopes[:, -1:]).all() for block in blocks):
         return

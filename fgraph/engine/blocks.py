@@ -34,6 +34,8 @@ class Block:
         What was taken out of each factor's log ψ, to be added back to its totals.
     ceilings : ndarray, (factors,), or None for a plug-in's rule
         No less than each factor's largest log ψ.
+    depth : float
+        Roughly, how widely one factor's log ψ ranges.
     cost : float
         Roughly, the nanoseconds that one message takes.
     interleavable : bool
@@ -62,7 +64,7 @@ class Block:
             ring, guarded, source = self._convert(structure, shape, dtype, maximise, powers)
         else:
             ring, guarded, source = "log", False, "own"
-            self.offsets, self.ceilings = np.zeros(len(group)), None
+            self.offsets, self.ceilings, self.depth = np.zeros(len(group)), None, 1.0
             self._keep("values", logs)
 
         fixed = (
@@ -112,10 +114,10 @@ class Block:
         shift = highs if structure.products == 1 else np.zeros(1)
         self.offsets = np.broadcast_to(shift * scale, self._factors)
         spread = np.maximum(highs - shift, shift - lows) * np.abs(scale)
-        depth = structure.products * float(spread.max())
+        self.depth = structure.products * float(spread.max())
 
         available, digits = _RANGE[dtype]
-        headroom = self.fields["headroom"] = available - depth
+        headroom = self.fields["headroom"] = available - self.depth
         terms = sum(map(math.log, shape))
         linear = not maximise and headroom > terms + digits
         ring = "max" if maximise else "real" if linear else "log"

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +14,9 @@ from fgraph.engine.program import Program, compile_program
 from fgraph.engine.records import BLOCK, SCRATCH_HEADER
 from fgraph.model.arrays import Bools, Floats, Ints, offsets
 from fgraph.model.flat import FlatModel
+from fgraph.model.memo import Memo
 from fgraph.model.wiring import Indices, wiring
 
-Prepared = TypeVar("Prepared")
 NOTHING = np.empty(0, np.int32)
 
 
@@ -68,7 +67,7 @@ class Machine:
         self.degrees = np.diff(wires.variable_firsts)
         self._block_costs = np.array([block.cost for block in self.blocks], float)
         self._variable_costs = 1 + (self.degrees + 2) * (0.5 + model.sizes / 8)
-        self._prepared: dict[Hashable, Any] = {}
+        self.prepared = Memo()
         sizes = model.sizes
         alike = len(sizes) >= blocks.SPECIALISE_FROM / 4 and sizes.min() == sizes.max() <= 64
         self._size = int(sizes[0]) if alike else 0
@@ -78,12 +77,6 @@ class Machine:
         """Return the model's machine for plain message passing, which is prepared once."""
         name = np.dtype(dtype).name
         return model.prepared(("machine", name, maximise), lambda: cls(model, name, maximise))
-
-    def prepared(self, key: Hashable, prepare: Callable[[], Prepared]) -> Prepared:
-        """Return what `prepare` gave the first time that this `key` was asked for."""
-        if key not in self._prepared:
-            self._prepared.setdefault(key, prepare())
-        return self._prepared[key]
 
     def program(
         self,

@@ -65,8 +65,14 @@ def parse_likelihoods(variables: Variables, log_likelihood: Any) -> tuple[Ints, 
 def _pair(what: str, expected: str, value: Any) -> tuple[Any, Any]:
     if not (isinstance(value, tuple | list) and len(value) == 2):
         raise FgraphError(f"{what} must be {expected}, got {value!r:.60}")
-    if isinstance(value, list) and all(isinstance(v, tuple) and len(v) == 2 for v in value):
-        raise FgraphError(f"{what} must be {expected}, got the list of pairs {value!r:.60}")
+    square = all(
+        isinstance(v, tuple | list) and len(v) == 2 == sum(map(np.isscalar, v)) for v in value
+    )
+    if square and (isinstance(value, list) or isinstance(value[0], tuple)):
+        raise FgraphError(
+            f"{what} must be {expected}, and {value!r:.60} could be a list of pairs: "
+            "use a dict, or a tuple of two lists"
+        )
     return value[0], value[1]
 
 

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
 
 import numpy as np
 
 from fgraph import limits
 from fgraph.model.arrays import Floats, Ints, frozen, offsets
 from fgraph.model.factors import FactorGroup
+from fgraph.model.memo import Memo
 from fgraph.model.merging import merge_equal_scopes, stack
 from fgraph.model.variables import Variables
-
-Prepared = TypeVar("Prepared")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +35,8 @@ class FlatModel:
     blocks : tuple of FactorGroup
         The other factors. Within a block all scopes have the same state counts. Factors with
         equal scopes are merged, unless their table would be too large.
+    prepared : callable
+        ``prepared(key, prepare)`` keeps what an algorithm works out, for its next call.
     """
 
     variables: Variables
@@ -45,13 +45,7 @@ class FlatModel:
     log_unaries: Floats
     constant: float
     blocks: tuple[FactorGroup, ...]
-    _prepared: dict[Hashable, Any] = field(default_factory=dict, repr=False)
-
-    def prepared(self, key: Hashable, prepare: Callable[[], Prepared]) -> Prepared:
-        """Return what `prepare` gave the first time that this `key` was asked for."""
-        if key not in self._prepared:
-            self._prepared.setdefault(key, prepare())
-        return self._prepared[key]
+    prepared: Memo = field(default_factory=Memo, repr=False)
 
     def log_score(self, states: Ints, log_unaries: Floats | None = None) -> Floats:
         """Return the log weights (...) of assignments (..., variables).
@@ -67,9 +61,6 @@ class FlatModel:
         for block in self.blocks:
             total = total + block.log_values(states.take(block.scopes, axis=-1)).sum(axis=-1)
         return np.asarray(total)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_prepared": {}}
 
 
 def flatten(variables: Variables, groups: Iterable[FactorGroup]) -> FlatModel:

@@ -18,7 +18,8 @@ from fgraph.model.evidence import parse_evidence
 from fgraph.model.factors import FactorGroup
 from fgraph.model.flat import FlatModel, flatten
 from fgraph.model.labels import aligned, is_labelled
-from fgraph.model.potential import Potential, Use
+from fgraph.model.overriding import as_defined
+from fgraph.model.potential import Potential, Use, table_structure
 from fgraph.model.table import Table
 from fgraph.model.variables import Variables
 
@@ -164,7 +165,11 @@ class FactorGraph:
             states[variables] = given
             if (states < 0).any():
                 raise FgraphError(f"no state is given for {self.name(states.argmin())!r}")
-        elif isinstance(states, np.ndarray) and states.size == self.n_variables != states.shape[-1]:
+        elif (
+            isinstance(states, np.ndarray)
+            and states.ndim > 1
+            and states.size == self.n_variables != states.shape[-1]
+        ):
             states = states.ravel()  # as `Result.state` gives them for a grid
         scores = self.flat.log_score(self._variables.state_indices(self.variables, states))
         return scores if scores.ndim else float(scores)
@@ -260,8 +265,10 @@ class FactorGraph:
             group.potential.check(shape)
             if group.weights is not None and group.weights.min() < 0:
                 structure = group.potential.structure(shape, Use(powers=group.weights))
+                if structure.rule == "custom":  # whose zeros only its values can show
+                    structure = table_structure(group.potential.log_tables(shape))
                 zeros = (structure.values < -(MAX_LOG**2)).any(axis=1) | structure.forbids
-                if structure.rule != "custom" and (zeros & (group.weights < 0)).any():
+                if (zeros & (group.weights < 0)).any():
                     raise FgraphError("a negative weight would make the potential's zeros infinite")
         except FgraphError as error:
             raise self._in_factor(group.scopes, error) from None
@@ -299,7 +306,7 @@ def _as_potential(potential: Any, arity: int) -> Potential:
         raise FgraphError(f"{type(potential).__name__} must define log_values(states)")
     if arity == 0 and not isinstance(potential, Table):
         raise FgraphError(f"{potential!r} needs at least one variable")
-    return potential
+    return as_defined(potential)
 
 
 def _weights(weight: Any, count: int) -> Floats | None:

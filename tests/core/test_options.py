@@ -100,3 +100,38 @@ def test_mstb_stops_when_its_beliefs_settle():
     settled = fg.infer(graph, "mstb", pooling="geometric")
     assert settled.converged and settled.iterations < 500 and not settled.exact
     assert settled.upper_bound == settled.history["upper_bound"][-1] >= brute_force(graph).log_z
+
+
+def test_a_closed_gap_does_not_vouch_for_max_marginals():
+    graph = fg.FactorGraph()
+    graph.add_variables("x", 3, 2)
+    graph.add_factors([[0, 1], [1, 2], [2, 0]], fg.Potts(1))
+    graph.add_factor([0], [1, 3])
+    result = fg.infer(graph, "trw", task="map")
+    assert result.exact and result.state("x").tolist() == [1, 1, 1]
+    with pytest.warns(fg.ApproximationWarning, match="max-marginals of trw are approximate"):
+        result.max_marginal(1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_gap_is_judged_on_the_scale_of_the_model(seed):
+    graph, rng = fg.FactorGraph(), np.random.default_rng(seed)
+    edges = fg.grid_edges(graph.add_variables("x", (3, 4), 3))
+    graph.add_factors(edges, fg.Table.from_log(1e-10 * rng.normal(size=(len(edges), 3, 3))))
+    result = fg.infer(graph, "trw", task="map", tol=0, max_iters=5)
+    assert result.upper_bound >= brute_force(graph).log_score * (1 - 1e-9)
+
+
+def test_an_impossible_assignment_comes_with_a_warning():
+    graph = fg.FactorGraph()
+    graph.add_variables("x", 3, 2)
+    graph.add_factors([[0, 1], [1, 2], [2, 0]], 1 - np.eye(2))
+    with pytest.warns(fg.ConvergenceWarning, match="no possible assignment"):
+        assert fg.infer(graph, "max-product").log_score == -np.inf
+
+
+def test_a_callback_sees_a_batch_of_one_as_a_batch():
+    shapes = set()
+    options = {"evidence": ([0], [[1]]), "callback": lambda r: shapes.add(r.marginal(1).shape)}
+    fg.infer_batch(grid(3, 2, 1), "sum-product", **options)
+    assert shapes == {(1, 2)}

@@ -112,3 +112,27 @@ def test_a_message_of_nan_is_an_error():
     graph.add_factor(graph.add_variables("x", 2, 3), Transposed(-1.0))
     with pytest.raises(fg.FgraphError, match=r"Transposed\.message"):
         fg.infer(graph, "sum-product")
+
+
+class Odd(fg.Parity):
+    def log_values(self, states):
+        return np.where(states.sum(axis=-1) % 2 == 1, 0.0, -np.inf)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "sum-product"])
+def test_a_subclass_of_a_built_in_is_answered_by_its_own_values(algorithm):
+    graph = fg.FactorGraph()
+    bits = graph.add_variables("bit", 3, 2)
+    graph.add_factors(bits[:, None], [0.9, 0.1])
+    graph.add_factor(bits, Odd())
+    assert np.exp(fg.infer(graph, algorithm).log_z) == pytest.approx(3 * 0.81 * 0.1 + 0.001)
+
+
+def test_a_negative_weight_is_refused_where_a_users_potential_has_zeros():
+    class Equal(CompiledSuccessor):
+        def log_values(self, states):
+            return np.where(states[..., 0] == states[..., 1], 0.0, -np.inf)
+
+    graph = fg.FactorGraph()
+    with pytest.raises(fg.FgraphError, match="negative weight"):
+        graph.add_factor(graph.add_variables("x", 2, 2), Equal(1), weight=-1)

@@ -9,6 +9,7 @@ Split that sum into parts that are easy to solve, and their solutions bound the 
 
 from __future__ import annotations
 
+import time
 from functools import partial
 
 import numpy as np
@@ -39,8 +40,16 @@ def cover_machine(model: FlatModel, dtype: str, maximise: bool) -> Machine:
     return model.prepared(key, lambda: Machine(model, dtype, maximise, cover(model)[1]))
 
 
-def forest_bound(run: Run) -> Floats:
-    """Return the mean of the forests' ln Z or best scores, which by convexity is a bound."""
+def is_slow_to_bound(model: FlatModel, cases: int) -> bool:
+    """Say whether `forest_bound` takes long enough to matter to a time limit."""
+    return topology(model).n_edges * cases > _KEPT_EDGES
+
+
+def forest_bound(run: Run, deadline: float) -> Floats:
+    """Return the mean of the forests' ln Z or best scores, which by convexity is a bound.
+
+    It is +inf if slow work meets the `deadline`.
+    """
     model, shape = run.machine.model, topology(run.machine.model)
     machine = cover_machine(model, run.machine.dtype, run.machine.maximise)
     forests, appearances = cover(model)
@@ -49,6 +58,8 @@ def forest_bound(run: Run) -> Floats:
     tree = Run(machine, model.log_unaries[None].repeat(run.cases, 0), machine.full_layout)
     tree.offset, totals = run.offset, []
     for index, factors in enumerate(forests):
+        if time.monotonic() > deadline and is_slow_to_bound(model, run.cases):
+            return np.full(run.cases, np.inf)
         # The tree's unaries are b - Σ M/ρ over its factors, which is one refresh.
         scale = (factors / -appearances).astype(machine.dtype)[shape.edge_factor]
         taken = finite * np.repeat(scale, lengths)

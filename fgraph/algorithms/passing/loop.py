@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -27,8 +26,9 @@ from fgraph.schedules.trees import ForestSchedule
 from fgraph.threads import one_ahead
 
 _MAX_ITERS = 1000
+_FINISHED_ENTRIES = 5e8  # of messages, over all iterations: a few seconds
 _TRIVIAL = {"upper_bound": np.inf, "log_score": -np.inf}
-_TOLERANCES = {"float64": (1e-7, 1e-12), "float32": (1e-3, 1e-5)}  # with loops, and without
+_TOLERANCES = {"float64": (1e-7, 1e-12), "float32": (3e-5, 1e-5)}  # with loops, and without
 
 
 class Loop:
@@ -77,7 +77,7 @@ class Loop:
         self._needed = self.schedule.exact_after(self.topology) if undamped else None
         self._limit = _given(method.max_iters, self._needed or _MAX_ITERS)
         self._tol = _given(method.tol, _TOLERANCES[self.machine.dtype][forest])
-        if method.tol == 0 or (method.tol is None and (self._needed or np.inf) <= _MAX_ITERS):
+        if method.tol == 0 or (method.tol is None and self._is_worth_finishing()):
             self._tol = -1.0
         if self._needed and method.tol != 0:
             self._limit = min(self._limit, self._needed)
@@ -141,6 +141,12 @@ class Loop:
         gap = np.repeat(before, self._done - known.shape[1] - 1, axis=1)
         parts[:] = [known, gap, value[:, None]]
 
+    def _is_worth_finishing(self) -> bool:
+        """Say whether to go on to the exact answer once the messages have all but stopped."""
+        if self._needed is None:
+            return False
+        return self._needed <= max(_MAX_ITERS, _FINISHED_ENTRIES / (self.run.layout.entries + 1))
+
     def _settled(self) -> bool:
         return self.method.tol != 0 and bool(self.converged.all())
 
@@ -160,7 +166,8 @@ class Loop:
             if given is None or given.shape not in (messages.shape, (1, messages.shape[1])):
                 raise FgraphError(
                     "warm_start must be a result of sum-product, max-product or TRW on a graph "
-                    "with the same factors, for one case or for as many as here"
+                    "with the same factors, for one case or as many as here, in a batch small "
+                    "enough to have kept its messages"
                 )
             # A zero was proved under the earlier evidence, and may not hold now.
             messages[...] = np.where(given > -np.inf, np.maximum(given, -1e4), 0)
@@ -232,7 +239,7 @@ def show(method: Algorithm, result: Result) -> bool:
     """Give the result so far to the method's callback, and say whether that asks to stop."""
     if method.callback is None:
         return False
-    answer = method.callback(dataclasses.replace(result, batch=len(result.arrays["exact"]) > 1))
+    answer = method.callback(result)
     return isinstance(answer, bool | np.bool_) and bool(answer)
 
 

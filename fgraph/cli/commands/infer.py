@@ -81,7 +81,7 @@ def _describe(fields: Mapping[str, Any]) -> str:
     words = [f"{'exact' if fields['exact'] else 'approximate'}, by {fields['algorithm']}"]
     if not fields["exact"]:
         ending = "converged" if fields["converged"] else "not converged"
-        words.append(f"{ending} after {fields['iterations']} iterations")
+        words.append(f"{ending} at iteration {fields['iterations']}")
     labels = {"log_z": "ln Z", "log_score": "log score", "upper_bound": "upper bound"}
     if fields["exact"]:
         del labels["upper_bound"]
