@@ -16,6 +16,7 @@ from fgraph.elimination.planner import Planner, Prospect
 from fgraph.errors import LimitError
 
 _EXACT_SHARE = 0.9  # of the time. The rest is for an approximation, should it fall behind.
+_LEAST_SECONDS = 0.05  # for each case, below which those that are left are approximated together
 _APPROXIMATE_SHARE = 0.95  # so that the last step ends within the limit
 
 
@@ -49,6 +50,9 @@ class Auto(Algorithm):
                     share = budget.share(some.cases / (query.cases - done))
                     results.append(self._solve(some, prospect, share))
                     done = cases.stop
+                    hurried = budget.seconds < _LEAST_SECONDS * (query.cases - done)
+                    if hurried and not results[-1].arrays["exact"].all():
+                        break
         if done < query.cases:
             results.append(self._approximate(query.select(slice(done, None)), None, budget))
         return concatenate(results)

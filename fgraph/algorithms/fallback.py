@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fgraph.algorithms.base import Algorithm
+from fgraph.algorithms.islands import with_exact_islands
 from fgraph.algorithms.mini_buckets import MiniBuckets
 from fgraph.algorithms.polishing import better_of, polish
 from fgraph.algorithms.query import Query
@@ -38,12 +39,23 @@ def approximate(
     if query.task != "map":
         if prospect and prospect.order.bits <= _MOST_BITS:
             return MiniBuckets(**options).refine(query, prospect, budget)
-        return _marginals(query, budget, options)
+        return with_exact_islands(query, budget, lambda held: _marginals(held, budget, options))
+
+    def polished(held: Query) -> Result:
+        start = _assignments(held, budget.share(0.8), options, staged=not asked)
+        return polish(held, start, options["seed"], budget)
+
     if prospect is None:
-        start = _assignments(query, budget.share(0.8), options, staged=not asked)
-        return polish(query, start, options["seed"], budget)
-    start = _assignments(query, budget.share(0.2), {**options, "callback": None}, staged=True)
-    return start if start.exact else MiniBuckets(**options).refine(query, prospect, budget, start)
+        result = with_exact_islands(query, budget, polished)
+    else:
+        result = _assignments(query, budget.share(0.2), {**options, "callback": None}, staged=True)
+        if not result.exact:
+            result = MiniBuckets(**options).refine(query, prospect, budget, result)
+    arrays = dict(result.arrays)
+    arrays["converged"] = arrays["converged"] & (arrays["log_score"] > -np.inf)
+    if (arrays["exact"] & arrays["possible"]).any():  # a closed gap proves only the assignment
+        arrays.pop("log_beliefs", None)
+    return dataclasses.replace(result, arrays=arrays)
 
 
 def _run(algorithm: type[Algorithm], query: Query, budget: Budget, options: Options) -> Result:

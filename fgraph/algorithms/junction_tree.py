@@ -21,6 +21,7 @@ from fgraph.algorithms.result import Result, concatenate
 from fgraph.elimination.budget import Budget
 from fgraph.elimination.exact import eliminate, out_of_reach, require_route
 from fgraph.elimination.planner import Planner, Prospect
+from fgraph.errors import FgraphError
 from fgraph.model.arrays import Floats
 
 
@@ -34,6 +35,10 @@ class JunctionTree(Algorithm):
     name = "junction-tree"
     batched = True
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_tree_schedule(self)
+
     def solve(self, query: Query) -> Result:
         budget = Budget(query.deadline(self.time_limit), self.memory_limit)
         if is_large_forest(query.model):
@@ -41,10 +46,14 @@ class JunctionTree(Algorithm):
         elif is_hopeless(query):
             raise out_of_reach(f"over 2^{HOPELESS_BITS}", budget)
         else:
-            planner = Planner.of(query.model, maximise=query.task == "map")
-            plans = planner.plan(query.log_unaries, budget)
-            result = concatenate([solve_exactly(query.select(c), p, budget) for c, p in plans])
+            result = solve_cases(query, budget)
         return announce(self, result)
+
+
+def solve_cases(query: Query, budget: Budget) -> Result:
+    """Answer every case by elimination, or raise `LimitError`."""
+    plans = Planner.of(query.model, maximise=query.task == "map").plan(query.log_unaries, budget)
+    return concatenate([solve_exactly(query.select(cases), p, budget) for cases, p in plans])
 
 
 def solve_exactly(query: Query, prospect: Prospect | None, budget: Budget) -> Result:
@@ -85,6 +94,15 @@ def solve_forest(query: Query, method: Algorithm) -> Result:
         query.model, query.log_unaries, method.memory_limit, of_factors=result.joint
     )
     return dataclasses.replace(result, joint=joint)
+
+
+def require_tree_schedule(method: Algorithm) -> None:
+    """Refuse any schedule but the one that elimination has: in to the roots, and out again."""
+    if method.schedule is not None:
+        from fgraph.schedules.base import as_schedule
+
+        if (name := as_schedule(method.schedule).name) != "tree":
+            raise FgraphError(f"{method.name} cannot take the schedule {name!r}, only 'tree'")
 
 
 def announce(method: Algorithm, result: Result) -> Result:

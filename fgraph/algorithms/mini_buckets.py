@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from fgraph.algorithms.base import Algorithm
-from fgraph.algorithms.junction_tree import solve_exactly
+from fgraph.algorithms.junction_tree import require_tree_schedule, solve_exactly
 from fgraph.algorithms.passing.loop import show
 from fgraph.algorithms.polishing import is_closed
 from fgraph.algorithms.query import Query
@@ -58,6 +58,7 @@ class MiniBuckets(Algorithm):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_tree_schedule(self)
         self.require_number("max_entries", lambda x: is_integer(x) and x > 0, "a positive integer")
 
     def solve(self, query: Query) -> Result:

@@ -18,6 +18,7 @@ from fgraph.elimination.pruning import prune
 from fgraph.errors import LimitError
 
 _MOST_ENTRIES = 2**24  # of tables, with a few for each variable
+_ENTRIES_A_SECOND = 4e6  # to set up, which cannot be cut short
 _EFFORT = 3e8  # nanoseconds, for all the cases
 _BLOCK_EFFORT = 1000  # for each variable, at the least. With less, variables move one at a time.
 
@@ -25,7 +26,8 @@ _BLOCK_EFFORT = 1000  # for each variable, at the least. With less, variables mo
 def polish(query: Query, start: Result, seed: int | None, budget: Budget) -> Result:
     """Return a result at least as good. An impossible assignment is worked on for all the time."""
     model, open_cases = query.model, np.flatnonzero(~start.arrays["exact"])
-    if not len(open_cases) or table_entries(model) + 8 * len(model.sizes) > _MOST_ENTRIES:
+    affordable = min(_MOST_ENTRIES, _ENTRIES_A_SECOND * budget.seconds)
+    if not len(open_cases) or table_entries(model) + 8 * len(model.sizes) > affordable:
         return start
     states, possible = start.arrays["states"].clip(0), np.ones(query.cases, bool)
     effort, random = _EFFORT / len(open_cases), np.random.default_rng(seed)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fgraph as fg
 from exact.models import Ising, complete_graph, sudoku
-from fgraph.testing import check_algorithm, graphs
+from fgraph.testing import brute_force, check_algorithm, graphs
 
 HARD = "800000000003600000070090200050007000000045700000100030001000068008500010090000400"
 SMALL = {"memory_limit": 5e4}
@@ -140,3 +140,29 @@ def test_a_noisy_or_too_wide_for_maxima_still_gets_an_assignment():
     graph.add_factor(x, fg.NoisyOr(np.full(40, 0.9)))
     result = fg.infer(graph, task="map", evidence={40: 1})
     assert not result.exact and np.flatnonzero(result.state(x)).tolist() == [7, 40]
+
+
+def test_a_small_component_beside_a_hopeless_one_is_exact():
+    graph, island = Ising(130, 130, coupling=0.2).graph, fg.FactorGraph()
+    mainland = fg.infer(graph)
+    for each in (island, graph):
+        y = each.add_variables("y", 4, 2)
+        each.add_factor(y[:1], [0.45, 0.55])
+        edges = each.add_factors(y[np.argwhere(np.tri(4, k=-1))], fg.Potts(3))
+    result, truth = fg.infer(graph), brute_force(island)
+    assert not result.exact and result.marginal(y[0]) == pytest.approx([0.45, 0.55])
+    assert result.log_z == pytest.approx(mainland.log_z + truth.log_z, abs=1e-4)
+    assert result.upper_bound > result.log_z
+    joints = result.joint_marginal([[0, 1], edges.scopes[0], [1, 2]])
+    assert joints[1] == pytest.approx(truth.joint_marginal([1, 0]))
+    assert joints[2] == pytest.approx(mainland.joint_marginal([1, 2]), abs=1e-4)
+    graph.add_factors(y[[[0, 1], [1, 2], [2, 0]]], fg.Table(1 - np.eye(2)))
+    for task in ("marginals", "map"):
+        with pytest.raises(fg.ImpossibleEvidenceError):
+            fg.infer(graph, task=task)
+
+
+@pytest.mark.parametrize("algorithm", ["junction-tree", "mini-buckets"])
+def test_elimination_refuses_other_schedules(algorithm):
+    with pytest.raises(fg.FgraphError, match=f"{algorithm} cannot take the schedule 'serial'"):
+        fg.infer(Ising(2, 2).graph, algorithm, schedule="serial")
