@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fgraph.algorithms.base import Algorithm
 from fgraph.algorithms.junction_tree import announce, solve_exactly, solve_forest
 from fgraph.algorithms.query import Query
-from fgraph.algorithms.reach import is_hopeless, is_large_forest
+from fgraph.algorithms.reach import has_maxima, is_hopeless, is_large_forest
 from fgraph.algorithms.result import Result, concatenate
 from fgraph.elimination.budget import TIME_LIMIT, Budget
 from fgraph.elimination.planner import Planner, Prospect
@@ -37,11 +37,12 @@ class Auto(Algorithm):
             from fgraph.schedules.base import as_schedule
 
             as_schedule(self.schedule)
-        if is_large_forest(query.model):
-            with contextlib.suppress(LimitError):  # maxima can take a table that sums do not
-                return announce(self, solve_forest(query, self))
         seconds = self.time_limit or TIME_LIMIT * query.cases
         budget, results, done = Budget(query.deadline(seconds), self.memory_limit), [], 0
+        if query.task == "map" and not has_maxima(query.model, budget):
+            return self._approximate(query, None, budget)
+        if is_large_forest(query.model):
+            return announce(self, solve_forest(query, self))
         if not is_hopeless(query):
             with contextlib.suppress(LimitError):  # no room to tabulate, or no time to plan
                 planner = Planner.of(query.model, maximise=query.task == "map")

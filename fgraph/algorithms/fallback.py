@@ -13,6 +13,7 @@ from fgraph.algorithms.islands import with_exact_islands
 from fgraph.algorithms.mini_buckets import MiniBuckets
 from fgraph.algorithms.polishing import better_of, polish
 from fgraph.algorithms.query import Query
+from fgraph.algorithms.reach import has_maxima
 from fgraph.algorithms.result import Result
 from fgraph.algorithms.sum_product import SumProduct
 from fgraph.algorithms.trw import TRW
@@ -68,9 +69,10 @@ def _marginals(query: Query, budget: Budget, options: Options) -> Result:
     if options["tol"] is None and np.dtype(options["dtype"]) == np.float64:
         options = {**options, "tol": _TOLERANCE}
     result = _run(SumProduct, query, budget.share(0.9), options)
-    if query.log_unaries.size > _MOST_BOUNDED or budget.seconds < 0 or result.arrays["exact"].all():
+    bounded = query.log_unaries.size <= _MOST_BOUNDED and budget.seconds > 0
+    if not (bounded and has_maxima(query.model, budget)) or result.arrays["exact"].all():
         return result
-    with contextlib.suppress(LimitError):  # some potentials have powers only as tables
+    with contextlib.suppress(LimitError):  # TRW may need tables where sum-product does not
         bounds = _run(TRW, query, budget, {"max_iters": 10}).arrays["upper_bound"]
         figures = {"upper_bound": bounds, "log_z": np.minimum(result.arrays["log_z"], bounds)}
         return dataclasses.replace(result, arrays={**result.arrays, **figures})
@@ -79,13 +81,12 @@ def _marginals(query: Query, budget: Budget, options: Options) -> Result:
 
 def _assignments(query: Query, budget: Budget, options: Options, *, staged: bool) -> Result:
     """Return TRW-S's assignments, or sum-product's where those are impossible, as with codes."""
-    try:
-        if staged and not options["callback"]:
-            best = _in_stages(query, budget.share(0.7), options)
-        else:
-            best = _run(TRW, query, budget, options)
-    except LimitError:  # some potentials have maxima only as tables
+    if not has_maxima(query.model, budget):
         return _likeliest_states(query, budget)
+    if staged and not options["callback"]:
+        best = _in_stages(query, budget.share(0.7), options)
+    else:
+        best = _run(TRW, query, budget, options)
     if (best.arrays["log_score"][best.arrays["possible"]] == -np.inf).any() and budget.seconds > 0:
         best = better_of(best, _likeliest_states(query, budget))
     return best

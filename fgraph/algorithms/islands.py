@@ -17,6 +17,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fgraph.algorithms.junction_tree import solve_cases
 from fgraph.algorithms.query import Query
+from fgraph.algorithms.reach import has_maxima
 from fgraph.algorithms.result import JointMarginals, Result
 from fgraph.elimination.budget import Budget
 from fgraph.errors import LimitError
@@ -28,6 +29,8 @@ _SIZES = (2048, 128, 16)  # the most variables of an island, in turn until they 
 
 def with_exact_islands(query: Query, budget: Budget, solve: Callable[[Query], Result]) -> Result:
     """Return what `solve` gives, made exact on the islands."""
+    if not has_maxima(query.model, budget):
+        return solve(query)
     sizes, exact = _loopy_component_sizes(query), None
     tried = sizes > 0  # all of them together are known to be too much
     for most in _SIZES:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fgraph.algorithms.query import Query
+from fgraph.algorithms.reach import has_maxima
 from fgraph.algorithms.result import Result
 from fgraph.elimination.budget import Budget
 from fgraph.elimination.local_search import LocalSearch
@@ -33,12 +34,11 @@ def polish(query: Query, start: Result, seed: int | None, budget: Budget) -> Res
     effort, random = _EFFORT / len(open_cases), np.random.default_rng(seed)
     effort *= effort > _BLOCK_EFFORT * len(model.sizes)
     with contextlib.suppress(LimitError):
+        # Failing maxima, search the links of the sums: they have the same zeros.
+        whole = Planner.of(model, maximise=has_maxima(model, budget)).network
         for done, case in enumerate(open_cases):
             budget.check()
-            share, whole = (
-                budget.share(1 / (len(open_cases) - done)),
-                Planner.of(model, maximise=True).network,
-            )
+            share = budget.share(1 / (len(open_cases) - done))
             logs = whole.pad(query.log_unaries[case])
             if (network := prune(whole, logs > -np.inf, budget)) is None:
                 possible[case] = False

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fgraph.algorithms.query import Query
-from fgraph.elimination.budget import Budget
+from fgraph.elimination.budget import TIME_LIMIT, Budget
 from fgraph.elimination.greedy import greedy_order
 from fgraph.elimination.network import WIDEST_TABULATED, Skeleton, table_entries
 from fgraph.elimination.ordering import Ordering, sweep_order
@@ -20,6 +20,7 @@ from fgraph.model.evidence import parse_evidence
 from fgraph.model.flat import FlatModel
 from fgraph.model.graph import FactorGraph, require_graph
 
+_ENTRIES_A_SECOND = 3e5  # of the budget, of which tabulating them takes a small part
 _BALL = 2**14  # variables, whose width stands for that of a larger model
 HOPELESS_BITS = 80  # of one greedy clique
 
@@ -83,6 +84,16 @@ def _is_large_forest(model: FlatModel) -> bool:
     from fgraph.schedules.topology import topology
 
     return topology(model).is_forest
+
+
+def has_maxima(model: FlatModel, budget: Budget) -> bool:
+    """Say whether there is time to tabulate the automata whose links give only sums."""
+    entries = sum(
+        (1 if block.shared else len(block)) * math.prod(block.shape(model.sizes))
+        for block in model.blocks
+        if isinstance(block.potential, Automaton) and not block.potential.deterministic
+    )
+    return entries <= _ENTRIES_A_SECOND * max(min(budget.seconds, TIME_LIMIT), 0.1)
 
 
 def is_hopeless(query: Query) -> bool:

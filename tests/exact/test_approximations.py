@@ -140,6 +140,8 @@ def test_a_noisy_or_too_wide_for_maxima_still_gets_an_assignment():
     graph.add_factor(x, fg.NoisyOr(np.full(40, 0.9)))
     result = fg.infer(graph, task="map", evidence={40: 1})
     assert not result.exact and np.flatnonzero(result.state(x)).tolist() == [7, 40]
+    alike = fg.infer(graph, task="map", evidence={40: 1, 7: 0})  # no input is likely on its own
+    assert alike.state(x[:40]).sum() == 1
 
 
 def test_a_small_component_beside_a_hopeless_one_is_exact():
