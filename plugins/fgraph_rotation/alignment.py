@@ -4,7 +4,7 @@ Each Gauss-Newton step fits a frieze to its own symmetrised copy, over six numbe
 shift, tilt and perspective. The order is chosen afresh at every step.
 """
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy import float32
@@ -81,17 +81,22 @@ def _normal_equations(friezes: Friezes, evidence: Evidence) -> tuple[Floats, Flo
     products = np.zeros((len(template), 5, grid.n_rings, grid.n_angles), float32)
     _products(friezes.values, template, grid.radii, weights, evidence.last_ring + 3, products)
     moments = grid.radii ** np.arange(5, dtype=float32)[:, None] @ products
+    moves, pairs = _moves(grid)
+    hessian = np.einsum("ksija,sija->kij", moments[:, :3, _POWERS[:, None] + _POWERS], pairs)
+    gradient = np.einsum("ksia,sia->ki", moments[:, 3:, _POWERS], moves)
+    return hessian.astype(float), gradient.astype(float)
 
-    # How each of the six numbers moves a sample, outwards and along its ring.
+
+@cache
+def _moves(grid: Grid) -> tuple[Floats, Floats]:
+    """Return how the six numbers move a sample, outwards and along its ring, and the products."""
     cos, sin = np.cos(grid.angles), np.sin(grid.angles)
     cos2, sin2 = cos * cos - sin * sin, 2 * cos * sin
     out = np.array([cos, sin, cos2, sin2, -cos, -sin])
     along = np.array([-sin, cos, -sin2, cos2, 0 * cos, 0 * sin])
     mixed = out[:, None] * along
-    pairs = np.array([out[:, None] * out, mixed + mixed.swapaxes(0, 1), along[:, None] * along])
-    hessian = np.einsum("ksija,sija->kij", moments[:, :3, _POWERS[:, None] + _POWERS], pairs)
-    gradient = np.einsum("ksia,sia->ki", moments[:, 3:, _POWERS], np.array([out, along]))
-    return hessian.astype(float), gradient.astype(float)
+    pairs = [out[:, None] * out, mixed + mixed.swapaxes(0, 1), along[:, None] * along]
+    return np.array([out, along]), np.array(pairs)
 
 
 @kernel

@@ -85,7 +85,8 @@ def weigh(pyramid: Pyramid, guesses: Guesses) -> list[Candidate]:
     most = growth.max(axis=1)
     ends = _SUPPORTS[(growth >= _HELD * most[:, None]).argmax(axis=1)]
     ends = np.where(most > 1, ends, guesses.radii[:, None])
-    return [_candidate(pyramid, *each) for each in zip(guesses.poses, evidence, ends, strict=True)]
+    measured = zip(guesses.poses, evidence, ends, strict=True)
+    return fg.thread_map(lambda each: _candidate(pyramid, *each), measured)
 
 
 def _candidate(pyramid: Pyramid, pose: Floats, by_order: Floats, ends: Floats) -> Candidate:

@@ -42,7 +42,9 @@ class Guesses:
         return self[np.argsort(-self.scores, kind="stable")[:count]]
 
     def batches(self, size: int) -> list[Self]:
-        return [self[start : start + size] for start in range(0, len(self), size)]
+        """Split into equal parts of at most `size`, so that threads finish together."""
+        count = -(-len(self) // size)
+        return [self[part] for part in np.array_split(np.arange(len(self)), count)] if count else []
 
 
 def shortlist(guesses: Guesses, count: int, apart: float = 0.06) -> Guesses:

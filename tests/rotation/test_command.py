@@ -32,7 +32,7 @@ def test_json_has_a_line_for_each_image_even_one_that_fails(run):
 
 def test_text_says_when_there_is_nothing_and_when_scores_are_approximate(run):
     assert "no centres" in run("blank.png")[1]
-    out = run("rose.png --algorithm sum-product --max-iters 500 --top 1")[1]
+    out = run("rose.png --algorithm sum-product --top 1")[1]
     assert "dihedral" in out
     assert "approximate (sum-product)" in out
 

@@ -5,7 +5,7 @@ import pytest
 
 import fgraph as fg
 import fgraph_rotation as fr
-from rotation.figures import two_objects
+from rotation.figures import clutter, paste, pattern, pixels
 
 
 def spots(odds, potential):
@@ -49,9 +49,10 @@ def test_bad_potentials_are_refused(make):
 
 
 def test_the_builder_gives_an_ordinary_graph(tmp_path):
-    graph = fg.registry.installed().get("builders", "rotation")(two_objects())
+    image = pixels(paste(clutter(1, (110, 110)), pattern(6, "dihedral"), 55, 55, 45))
+    graph = fg.registry.installed().get("builders", "rotation")(image)
     result = fg.infer(graph)
     assert result.exact
-    assert np.count_nonzero(result.state(graph.variables)) == 2
+    assert np.count_nonzero(result.state(graph.variables)) == 1
     fg.save(graph, tmp_path / "spots.uai")
     assert fg.infer(fg.load(tmp_path / "spots.uai")).log_z == pytest.approx(result.log_z)
