@@ -187,6 +187,15 @@ def _level(message: Any, size: int, lanes: int, totals: Any) -> None:
             _put(column + i * lanes, left, x - simd.maximum(peak, _LOWEST))
 
 
+@kernel
+def level_unaries(starts: Ints, work: Floats, totals: Floats) -> None:
+    """Make each unary's largest entry 0, or a huge one would round the other factors away."""
+    lanes, pool = len(totals), simd.pointer(work, _FLOATS)
+    for v in range(len(starts) - 1):
+        size = starts[v + 1] - starts[v]
+        _level(pool + starts[v] * lanes, size, lanes, simd.pointer(totals, _FLOATS))
+
+
 @inner
 def _prepare(plan: Plan, step: np.void, desk: Desk, lanes: int, layered: bool) -> int:
     """Lay out each operand's pattern. Returns where the message's axes outside the tile end."""

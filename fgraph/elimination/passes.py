@@ -8,14 +8,13 @@ from functools import partial
 import numpy as np
 
 from fgraph.elimination.budget import Budget
-from fgraph.elimination.kernels import Desk, contract, trace_back
+from fgraph.elimination.kernels import Desk, contract, level_unaries, trace_back
 from fgraph.elimination.routes import Route
 from fgraph.model.arrays import Floats, Ints
 from fgraph.threads import available_threads, thread_map
 
 _EFFORT_AT_ONCE = 2**26
 _SHARED_EFFORT = 2**20  # of a step, from which it is worth waking other threads
-_LOWEST = np.finfo(float).min
 
 
 class Passes:
@@ -39,13 +38,10 @@ class Passes:
 
     def load(self, log_unaries: Floats) -> None:
         """Start on the model's unaries for some cases, (at most `lanes`, all states)."""
-        starts = self.route.plan.starts
+        self.totals[:] = self.route.constant
         self.inputs[:] = 0
         self.inputs[: log_unaries.shape[1], : len(log_unaries)] = log_unaries.T
-        unaries = self.inputs[: starts[-1]]
-        peaks = np.maximum.reduceat(unaries, starts[:-1])
-        unaries -= np.maximum(peaks, _LOWEST).repeat(starts[1:] - starts[:-1], axis=0)
-        self.totals[:] = peaks.sum(axis=0) + self.route.constant
+        level_unaries(self.route.plan.starts, self.work, self.totals)
 
     def up(self, *, maximise: bool = False) -> None:
         """Compute the messages."""

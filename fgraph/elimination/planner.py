@@ -18,7 +18,6 @@ from fgraph.elimination.ordering import Ordering, first_order, search_orders
 from fgraph.elimination.routes import Route, make_route
 from fgraph.model.arrays import Bools, Floats, Ints
 from fgraph.model.flat import FlatModel
-from fgraph.threads import available_threads
 
 _HOPELESS_BITS = 62  # of all cliques, past which no route is laid out
 _SEARCHED_BITS = 24  # past which it is worth asking which states are in any possible assignment
@@ -34,7 +33,7 @@ class Prospect(NamedTuple):
 
     def affordable(self, budget: Budget, cases: int = 1, maximise: bool = False) -> bool:
         """Say whether the exact answers are likely to fit a budget."""
-        passes = cases * (0.6 if maximise else 2) / available_threads() ** 0.7
+        passes = cases * (0.6 if maximise else 2)
         return self.route is not None and self.route.affordable(budget, passes)
 
 

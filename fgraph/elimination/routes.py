@@ -10,6 +10,7 @@ from fgraph.elimination.budget import Budget
 from fgraph.elimination.compiled import inner, kernel
 from fgraph.elimination.network import Network, Tables
 from fgraph.model.arrays import Floats, Ints
+from fgraph.threads import available_threads
 
 # A table is of one of these kinds. All but factors lie in the work array and receive beliefs.
 FACTOR, PROBE, UNARY, MESSAGE = range(4)
@@ -63,11 +64,13 @@ class Route(NamedTuple):
     inputs: int  # unaries, probes, then a further unary for each further mini-bucket
     messages: float
     received: float  # the most that one step hands beliefs down to
+    spare: float  # the most that a second thread may
     tile: int
     pattern: int  # places that the operands of one tile need
     entries: float  # of all cliques
     efforts: Floats  # of each step, in about nanoseconds on one core
     effort: float
+    bytes: float
 
     @property
     def width(self) -> int:
@@ -76,20 +79,12 @@ class Route(NamedTuple):
         bounds = self.plan.tables.bounds
         return int((bounds[messages + 1] - bounds[messages]).max(initial=0))
 
-    @property
-    def bytes(self) -> float:
-        scratch = self.received + self.spare + 2 * (self.pattern + 3 * self.tile)
-        return 8 * (4 * self.inputs + self.messages + scratch)
-
-    @property
-    def spare(self) -> float:
-        """The most entries that a second thread may hand beliefs down to."""
-        return min(self.received, self.received / 4 + 2**20)
-
     def affordable(self, budget: Budget, passes: float = 1) -> bool:
         """Say whether this many passes over the route are likely to fit a budget."""
         seconds = 1e-9 * passes * self.effort
-        return budget.holds(self.bytes) and seconds < max(budget.seconds, 0.01)
+        return budget.holds(self.bytes) and (
+            seconds < 0.01 or seconds < budget.seconds * available_threads() ** 0.7
+        )
 
     @property
     def split(self) -> bool:
@@ -123,30 +118,37 @@ def make_route(network: Network, order: Ints, largest: float = np.inf) -> Route 
             return None
         room, axes = room * (2 if largest < np.inf else 1), 4 * axes
 
-    steps = plan.steps[:made]
-    steps = steps[steps["rows"] > 0]
-    sizes, tiles = steps["size"], steps["rows"] * steps["columns"]
-    with np.errstate(over="ignore"):
-        ends, cliques = np.cumsum(sizes), sizes * steps["rows"]
-        operands = np.where(
-            sizes > steps["columns"], np.minimum(steps["operands"], 4), steps["operands"]
-        )
-        efforts = cliques * (1.2 + 0.25 * operands) + 2 * sizes + 100 * steps["operands"]
-        if made and ends[-1] < 2**53:
-            tables.offsets[steps["message"]] = inputs + ends - sizes
-        return Route(
-            plan._replace(steps=steps),
-            order,
-            network.constant,
-            inputs,
-            float(sizes.sum()),
-            float(steps["received"].max(initial=0)),
-            int(tiles.max(initial=0)),
-            int(((tiles + HEADER) * steps["operands"]).max(initial=0)),
-            float(cliques.sum()),
-            efforts,
-            float(efforts.sum()),
-        )
+    return _route(network, plan._replace(steps=plan.steps[:made]), order, inputs)
+
+
+@np.errstate(over="ignore")
+def _route(network: Network, plan: Plan, order: Ints, inputs: int) -> Route:
+    """Drop the steps that were taken over, give the messages their places, and sum the costs."""
+    steps = plan.steps[plan.steps["rows"] > 0]
+    sizes, operands, tiles = steps["size"], steps["operands"], steps["rows"] * steps["columns"]
+    messages, cliques = float(sizes.sum()), sizes * steps["rows"]
+    if messages < 2**53:
+        plan.tables.offsets[steps["message"]] = inputs + np.cumsum(sizes) - sizes
+    summed = np.where(sizes > steps["columns"], np.minimum(operands, 4), operands)
+    efforts = cliques * (1.2 + 0.25 * summed) + 2 * sizes + 100 * operands
+    received, tile = float(steps["received"].max(initial=0)), int(tiles.max(initial=0))
+    spare = min(received, received / 4 + 2**20)
+    pattern = int(((tiles + HEADER) * operands).max(initial=0))
+    return Route(
+        plan=plan._replace(steps=steps),
+        order=order,
+        constant=network.constant,
+        inputs=inputs,
+        messages=messages,
+        received=received,
+        spare=spare,
+        tile=tile,
+        pattern=pattern,
+        entries=float(cliques.sum()),
+        efforts=efforts,
+        effort=float(efforts.sum()),
+        bytes=8 * (4 * inputs + messages + received + spare + 2 * (pattern + 3 * tile)),
+    )
 
 
 def _extended(array: Ints, length: int) -> Ints:
