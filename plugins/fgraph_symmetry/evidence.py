@@ -101,7 +101,7 @@ class Evidence:
         self.motions = Motions(as_complex(self.position), unit, *candidates)
         self._zoom = np.stack([unit, unit], axis=1, dtype=np.float32)
         self.probability = likelihood / total[:, None]
-        self._chance = total / np.repeat(np.float32([s.volume for s in scales]), counts)
+        self._chance = total / np.repeat(np.array([s.volume for s in scales], np.float32), counts)
 
         offsets = zip(scales, self._starts, strict=False)
         links = np.concatenate([scale.links + np.array([at, at, 0]) for scale, at in offsets])

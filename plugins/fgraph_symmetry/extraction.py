@@ -84,12 +84,11 @@ def _implied(found: list[Hypothesis]) -> Iterator[np.ndarray]:
         yield np.column_stack([np.eye(2), glide.shift])
     for stripes in [h for h in found if abs(h.grain) > 0.9][:1]:
         # Mates along a node's own stripe are nearer, and crowd out those on the next.
-        motions, normal = stripes.evidence.motions, np.sqrt(stripes.grain / abs(stripes.grain))
-        gaps = abs(((motions.mate - motions.node[:, None]) / normal).real)[stripes.nodes]
-        gaps[(gaps < 4) | (motions.turn[stripes.nodes].real < 0.9)] = np.inf
-        period = np.quantile(gaps.min(axis=1), 0.25, method="lower")
-        if np.isfinite(period):
-            yield geometry.rigid(1, period * normal, mirrored=False)
+        normal = np.exp(0.5j * np.angle(stripes.grain))
+        places = np.sort(stripes.points @ [normal.real, normal.imag])
+        lines = [run.mean() for run in np.split(places, np.flatnonzero(np.diff(places) > 2) + 1)]
+        first, *others = lines[len(lines) // 2 :][:5]
+        yield from (geometry.rigid(1, (other - first) * normal, False) for other in others)
 
 
 def _finish(hypothesis: Hypothesis) -> Hypothesis:

@@ -31,7 +31,7 @@ class PhotoModel(Model):
     a rotation and a mirror flag, and last, no match.
     """
 
-    default_algorithm = "sum-product"
+    default_algorithm = "trw"
     iterations: ClassVar = {"sum-product": 3, "max-product": 3, "trw": 3, "mstb": 4, "auto": 3}
 
     def __init__(self, image: ImageSource) -> None:
