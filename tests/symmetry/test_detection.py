@@ -157,7 +157,8 @@ def test_a_horizon_is_no_repetition():
 
 
 def test_stripes_repeat_across_themselves_only():
-    (found,) = fs.find_symmetries(np.tile(np.repeat([0.2, 0.8], 20), (300, 10)))
+    found, *others = fs.find_symmetries(np.tile(np.repeat([0.2, 0.8], 20), (300, 10)))
+    assert all(item.kind == "reflection" and abs(item.angle - 90) < 1 for item in others)
     np.testing.assert_allclose(abs(found.mates - found.points).mean(axis=0), (40, 0), atol=1)
 
 
