@@ -54,8 +54,6 @@ def approximate(
             result = MiniBuckets(**options).refine(query, prospect, budget, result)
     arrays = dict(result.arrays)
     arrays["converged"] = arrays["converged"] & (arrays["log_score"] > -np.inf)
-    if (arrays["exact"] & arrays["possible"]).any():  # a closed gap proves only the assignment
-        arrays.pop("log_beliefs", None)
     return dataclasses.replace(result, arrays=arrays)
 
 

@@ -196,6 +196,7 @@ class MiniBuckets(Algorithm):
                 "exact": closed,
                 "converged": closed or idle >= _STALLED_FOR,
                 "log_beliefs": None if start is None else start.arrays.get("log_beliefs"),
+                "rough_beliefs": True,
             }
             if closed or idle >= _STALLED_FOR or budget.seconds < 0:
                 return

@@ -8,5 +8,5 @@ from fgraph.compiling import jit
 
 kernel = jit(_nrt=False, no_cfunc_wrapper=True)
 
-# A kernel's helper. It must be in the kernel's file, or the disk cache would miss its changes.
+# A kernel's helper, which has no entry from Python and so compiles sooner.
 inner = register_jitable(_nrt=False, forceinline=True, error_model="numpy", no_cfunc_wrapper=True)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fgraph import limits
-from fgraph.errors import FgraphError
 from fgraph.model.arrays import Bools, Floats, Ints, offsets
 from fgraph.model.automata import Automaton
 from fgraph.model.factors import FactorGroup
@@ -163,9 +162,7 @@ def tabulate(model: FlatModel, maximise: bool) -> Network:
         shape = block.shape(sizes)
         distinct, rows = _distinct(block)
         logs = distinct.log_tables(shape).reshape(len(distinct), -1)
-        peaks = np.nan_to_num(logs.max(axis=1), neginf=0, posinf=np.inf)
-        if (peaks == np.inf).any():
-            raise FgraphError(f"{block.potential!r} has a zero, so its weight cannot be negative")
+        peaks = np.nan_to_num(logs.max(axis=1), neginf=0)
         constant += peaks[rows].sum()  # or a huge one would round the other factors away
         pool.append((logs - peaks[:, None]).ravel())
         hard.append((logs.min(axis=1) == -np.inf)[rows])

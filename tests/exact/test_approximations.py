@@ -168,3 +168,13 @@ def test_a_small_component_beside_a_hopeless_one_is_exact():
 def test_elimination_refuses_other_schedules(algorithm):
     with pytest.raises(fg.FgraphError, match=f"{algorithm} cannot take the schedule 'serial'"):
         fg.infer(Ising(2, 2).graph, algorithm, schedule="serial")
+
+
+def test_a_closed_gap_does_not_vouch_for_max_marginals():
+    graph = fg.FactorGraph()
+    graph.add_factors(fg.grid_edges(graph.add_variables("x", (14, 14), 2)), fg.Potts(1.0))
+    graph.add_factor([0], [1, 3])
+    result = fg.infer(graph, task="map", **SMALL)
+    assert result.exact and result.state("x").all()
+    with pytest.warns(UserWarning, match="max-marginals"):
+        result.max_marginal(0)

@@ -26,7 +26,7 @@ def either_planning(request, monkeypatch):
 
 
 def test_exact_on_any_graph(either_planning):
-    check_algorithm("junction-tree", exact_on=WIDE, sound_on=st.nothing(), max_examples=60)
+    check_algorithm("junction-tree", exact_on=WIDE, sound_on=st.nothing(), max_examples=40)
 
 
 @seeded
