@@ -27,7 +27,8 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     if function is None:
         return functools.partial(jit, **options)
     settings = {"nogil": True, "error_model": "numpy", **options}
-    return _cached(lambda f, cache: _numba().njit(f, cache=cache, **settings), function, "")
+    callees = fingerprint(function)  # those in other files, which numba does not watch
+    return _cached(lambda f, cache: _numba().njit(f, cache=cache, **settings), function, callees)
 
 
 def inline(function: Callable[..., Any]) -> Any:

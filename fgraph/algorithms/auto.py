@@ -7,7 +7,7 @@ import dataclasses
 from dataclasses import dataclass
 
 from fgraph.algorithms.base import Algorithm
-from fgraph.algorithms.junction_tree import announce, solve_exactly, solve_forest
+from fgraph.algorithms.junction_tree import solve_exactly, solve_forest
 from fgraph.algorithms.query import Query
 from fgraph.algorithms.reach import has_maxima, is_hopeless, is_large_forest
 from fgraph.algorithms.result import Result, concatenate
@@ -42,7 +42,7 @@ class Auto(Algorithm):
         if query.task == "map" and not has_maxima(query.model, budget):
             return self._approximate(query, None, budget)
         if is_large_forest(query.model):
-            return announce(self, solve_forest(query, self))
+            return self._shown(solve_forest(query, self))
         if not is_hopeless(query):
             with contextlib.suppress(LimitError):  # no room to tabulate, or no time to plan
                 planner = Planner.of(query.model, maximise=query.task == "map")
@@ -61,8 +61,12 @@ class Auto(Algorithm):
     def _solve(self, query: Query, prospect: Prospect | None, budget: Budget) -> Result:
         if prospect is None or prospect.affordable(budget, query.cases, query.task == "map"):
             with contextlib.suppress(LimitError):
-                return announce(self, solve_exactly(query, prospect, budget.share(_EXACT_SHARE)))
+                return self._shown(solve_exactly(query, prospect, budget.share(_EXACT_SHARE)))
         return self._approximate(query, prospect, budget)
+
+    def _shown(self, result: Result) -> Result:
+        self.show(result)
+        return result
 
     def _approximate(self, query: Query, prospect: Prospect | None, budget: Budget) -> Result:
         from fgraph.algorithms.fallback import approximate

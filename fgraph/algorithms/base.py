@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -84,7 +83,7 @@ class Algorithm:
             raise FgraphError(f"callback must be callable, got {self.callback!r}")
         if not (self.warm_start is None or isinstance(self.warm_start, Result)):
             raise FgraphError(f"warm_start must be a Result, got {self.warm_start!r:.60}")
-        if not any(self.dtype == name or self.dtype == np.dtype(name) for name in _DTYPES):
+        if not any(self.dtype == dtype for dtype in _DTYPES):
             raise FgraphError(f"dtype must be 'float64' or 'float32', got {self.dtype!r}")
 
     def require_number(self, option: str, valid: Callable[[Any], bool], expected: str) -> None:
@@ -92,12 +91,17 @@ class Algorithm:
         value = getattr(self, option)
         if value is None:
             return
-        if isinstance(value, bool) or not isinstance(value, numbers.Real) or not valid(value):
+        if not (is_integer(value) or isinstance(value, float | np.floating)) or not valid(value):
             raise FgraphError(f"{option} must be {expected}, got {value!r}")
+
+    def show(self, result: Result) -> bool:
+        """Give the result so far to the `callback`, and say whether that asks to stop."""
+        answer = self.callback is not None and self.callback(result)
+        return isinstance(answer, bool | np.bool_) and bool(answer)
 
     def solve(self, query: Query) -> Result:
         """Answer the query, with ``query.result(self.name, ...)``."""
         raise NotImplementedError
 
 
-_DTYPES = ("float64", "float32")
+_DTYPES = ("float64", "float32", np.dtype("float64"), np.dtype("float32"))

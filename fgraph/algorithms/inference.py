@@ -163,7 +163,9 @@ def _warn_if_unsettled(method: Algorithm, result: Result) -> None:
             ConvergenceWarning,
             stacklevel=3,
         )
-    elif method.tol != 0 and not converged.all():  # tol=0 asks for a fixed number of iterations
+    elif method.tol != 0 and np.count_nonzero(converged) < len(
+        converged
+    ):  # tol=0 asks for a fixed number of iterations
         which = f" for {(~converged).sum()} of {len(converged)} cases" if result.batch else ""
         warnings.warn(
             f"{result.algorithm} did not converge{which} in "

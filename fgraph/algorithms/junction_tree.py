@@ -47,7 +47,8 @@ class JunctionTree(Algorithm):
             raise out_of_reach(f"over 2^{HOPELESS_BITS}", budget)
         else:
             result = solve_cases(query, budget)
-        return announce(self, result)
+        self.show(result)
+        return result
 
 
 def solve_cases(query: Query, budget: Budget) -> Result:
@@ -103,12 +104,3 @@ def require_tree_schedule(method: Algorithm) -> None:
 
         if (name := as_schedule(method.schedule).name) != "tree":
             raise FgraphError(f"{method.name} cannot take the schedule {name!r}, only 'tree'")
-
-
-def announce(method: Algorithm, result: Result) -> Result:
-    """Show the callback a result that took one step."""
-    if method.callback is not None:
-        from fgraph.algorithms.passing.loop import show
-
-        show(method, result)
-    return result

@@ -16,7 +16,6 @@ import numpy as np
 
 from fgraph.algorithms.base import Algorithm
 from fgraph.algorithms.junction_tree import require_tree_schedule, solve_exactly
-from fgraph.algorithms.passing.loop import show
 from fgraph.algorithms.polishing import is_closed
 from fgraph.algorithms.query import Query
 from fgraph.algorithms.result import Result
@@ -88,7 +87,7 @@ class MiniBuckets(Algorithm):
                 history[name].append(values[name])
             traces = {name: np.array([trace]) for name, trace in history.items() if trace}
             result = query.result(self.name, iterations=done, history=traces, **values)
-            if show(self, result) or done == self.max_iters or not result.possible:
+            if self.show(result) or done == self.max_iters or not result.possible:
                 break
         return result
 

@@ -19,7 +19,7 @@ import numpy as np
 from fgraph.algorithms.base import Algorithm
 from fgraph.algorithms.passing.assignments import find_assignment
 from fgraph.algorithms.passing.forest import AHEAD_FROM
-from fgraph.algorithms.passing.loop import Loop, show
+from fgraph.algorithms.passing.loop import Loop
 from fgraph.algorithms.passing.marginals import find_marginals
 from fgraph.algorithms.passing.pool import Pool
 from fgraph.algorithms.query import Query
@@ -95,7 +95,7 @@ class MSTB(Algorithm):
                 last = settled or count == limit or time.monotonic() > deadline
                 if last or self.callback:
                     result = pool.result(self.name, converged=settled or count == self.trees)
-                    if show(self, result) or last:
+                    if self.show(result) or last:
                         break
         return result
 

@@ -130,37 +130,38 @@ class Query:
             raise FgraphError(f"algorithm {algorithm!r} returned no states for the task 'map'")
         if self.task != "map" and marginals is None and log_beliefs is None:
             raise FgraphError(f"algorithm {algorithm!r} returned no marginals")
-        states = self._each(states, np.int64, len(self.model.sizes))
-        if log_score is None and states is not None:
-            log_score = self.log_score(states)
-        figures = {
-            "exact": self._each(exact, bool),
-            "converged": self._each(converged, bool),
-            "iterations": self._each(iterations, np.int64),
-            "possible": self._each(possible, bool),
-            "rough_beliefs": self._each(rough_beliefs, bool),
-            "log_z": self._each(log_z, float),
-            "log_score": self._each(log_score, float),
-            "upper_bound": self._each(upper_bound, float),
-            "marginals": self._each(marginals, None, self.log_unaries.shape[1]),
-            "log_beliefs": self._each(log_beliefs, None, self.log_unaries.shape[1]),
-            "states": states,
-            "messages": messages,
+        if states is not None:
+            states = self._each(states, np.int64, (len(self.model.sizes),))
+            log_score = self.log_score(states) if log_score is None else log_score
+        width = self.log_unaries.shape[1]
+        figures = (
+            ("exact", exact, bool, ()),
+            ("converged", converged, bool, ()),
+            ("iterations", iterations, np.int64, ()),
+            ("possible", possible, bool, ()),
+            ("rough_beliefs", rough_beliefs, bool, ()),
+            ("log_z", log_z, float, ()),
+            ("log_score", log_score, float, ()),
+            ("upper_bound", upper_bound, float, ()),
+            ("marginals", marginals, None, (width,)),
+            ("log_beliefs", log_beliefs, None, (width,)),
+        )
+        arrays = {
+            name: self._each(x, dtype, shape) for name, x, dtype, shape in figures if x is not None
         }
-        arrays = {name: array for name, array in figures.items() if array is not None}
+        arrays |= {
+            name: x for name, x in (("states", states), ("messages", messages)) if x is not None
+        }
         return Result(self.model, algorithm, self.task, arrays, joint, history or {})
 
-    def _each(self, value: Any, dtype: Any, *shape: int) -> Any:
-        if value is None:
-            return None
-        array = np.asarray(value, dtype)
-        if array.ndim == len(shape):
-            array = array[None]
-        if array.shape == (self.cases, *shape):
+    def _each(self, value: Any, dtype: Any, shape: tuple[int, ...]) -> Any:
+        array = np.array(value, dtype, copy=None, ndmin=1 + len(shape))
+        wanted = (len(self.log_unaries), *shape)
+        if array.shape == wanted:
             return array
         if array.shape != (1, *shape):
-            raise FgraphError(f"a result needs shape {(self.cases, *shape)}, got {array.shape}")
-        return np.broadcast_to(array, (self.cases, *shape))
+            raise FgraphError(f"a result needs shape {wanted}, got {array.shape}")
+        return np.broadcast_to(array, wanted)
 
 
 def _owners_and_positions(model: FlatModel) -> tuple[Ints, np.ndarray]:

@@ -62,7 +62,7 @@ class Result:
         possible = arrays["possible"]
         for name in {"log_z", "upper_bound"} & arrays.keys():
             possible = possible & (arrays[name] != -np.inf)
-        if not possible.all():
+        if np.count_nonzero(possible) < len(possible):  # quicker than `all` on a short array
             arrays["possible"] = possible
             for name in _IF_IMPOSSIBLE.keys() & arrays.keys():
                 kept = possible.reshape(-1, *[1] * (arrays[name].ndim - 1))
@@ -208,12 +208,15 @@ class Result:
         indices = self._indices(variables)
         sizes, flat = self.model.sizes[indices], indices.ravel()
         size = int(sizes.max(initial=1))
-        even = sizes.min(initial=size) == size
+        even = not np.count_nonzero(sizes - size)
         if even and flat.size and (flat[1:] - flat[:-1] == 1).all():
             stretch = values[:, starts[flat[0]] : starts[flat[-1] + 1]]
             return stretch.reshape(len(values), *indices.shape, size)
-        found = values.take(starts[indices][..., None] + np.arange(size), axis=1, mode="clip")
-        return found if even else np.where(np.arange(size) < sizes[..., None], found, padding)
+        states = np.arange(size)
+        found = values.take(starts[indices][..., None] + states, axis=1, mode="clip")
+        if not even:
+            np.copyto(found, padding, where=states >= sizes[..., None])
+        return found
 
     def _odd(self, index: int) -> bool:
         return isinstance(index, bool) or not 0 <= index < len(self.model.sizes)

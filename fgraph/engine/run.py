@@ -16,6 +16,8 @@ from fgraph.engine.program import Program
 from fgraph.engine.records import ITERATE, PROBE
 from fgraph.model.arrays import Floats, Ints
 
+_LEAST_ITERATIONS = 8  # in one call on a batch, to repay interleaving its cases
+
 
 class Run:
     """Arrays with a first axis over the cases, and the means to run programs on them.
@@ -124,7 +126,8 @@ class Run:
 
     def affordable(self, program: Program) -> int:
         """Return how many iterations one call of `execute` may take."""
-        return max(1, int(CALL_COST / (program.costs[-1] + 100) / max(1, self.cases / 8)))
+        for_one = int(CALL_COST / (program.costs[-1] + 100))
+        return max(1, min(for_one, max(_LEAST_ITERATIONS, for_one // self.cases)))
 
     def _normalised(self, log_unaries: Floats) -> tuple[Floats, Floats]:
         unaries, shifts = self.empty(log_unaries.shape[1]), np.zeros(self.cases)

@@ -24,7 +24,7 @@ def frozen(array: Array) -> Array:
 
 def is_integer(value: object) -> bool:
     """Say whether `value` is an integer, which a bool is not."""
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+    return type(value) is int or (isinstance(value, int | np.integer) and type(value) is not bool)
 
 
 def as_array(what: str, values: Any) -> np.ndarray:

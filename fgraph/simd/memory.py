@@ -170,7 +170,7 @@ def load(_: Any, p: Any, left: Any) -> Any:
         if p.chunk == 1:
             return builder.load(values[0], align=p.alignment)
         padding = ir.Constant(context.get_value_type(p.loaded), [RINGS[p.loaded.ring][3]] * p.chunk)
-        return _masked(builder, "load", p, *values, padding)
+        return _masked(builder, "load", p, values[0], values[1], padding)
 
     return p.loaded(p, types.int64), emit
 
@@ -184,7 +184,7 @@ def store(_: Any, p: Any, left: Any, x: Any) -> Any:
         if p.chunk == 1:
             builder.store(value, values[0], align=p.alignment)
         else:
-            _masked(builder, "store", p, *values[:2], value)
+            _masked(builder, "store", p, values[0], values[1], value)
         return context.get_dummy_value()
 
     return types.none(p, types.int64, x), emit

@@ -126,7 +126,7 @@ class Loop:
             history={name: np.hstack(parts) for name, parts in self._traces.items()},
             **values,
         )
-        self._stopped |= show(self.method, result)
+        self._stopped |= self.method.show(result)
         return result
 
     def kept(self, array: Floats) -> Floats:
@@ -233,14 +233,6 @@ class Loop:
             calm |= self._finished(self.run, cases)
         self.converged[cases] = calm
         self.converged |= self.exact
-
-
-def show(method: Algorithm, result: Result) -> bool:
-    """Give the result so far to the method's callback, and say whether that asks to stop."""
-    if method.callback is None:
-        return False
-    answer = method.callback(result)
-    return isinstance(answer, bool | np.bool_) and bool(answer)
 
 
 def _given(option: Any, default: Any) -> Any:
