@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -42,7 +43,8 @@ class Machine:
     def __init__(
         self, model: FlatModel, dtype: str, maximise: bool, temperatures: Floats | None = None
     ) -> None:
-        self.model, self.dtype, self.maximise = model, dtype, maximise
+        # The model keeps its machines, and a cycle would hold their arrays until a full collection.
+        self._model, self.dtype, self.maximise = weakref.ref(model), dtype, maximise
         self.wiring = wires = wiring(model)
         self.blocks: list[blocks.Block] = []
         self.records = np.zeros(len(model.blocks) + 1, BLOCK)
@@ -71,6 +73,10 @@ class Machine:
         sizes = model.sizes
         alike = len(sizes) >= blocks.SPECIALISE_FROM / 4 and sizes.min() == sizes.max() <= 64
         self._size = int(sizes[0]) if alike else 0
+
+    @property
+    def model(self) -> FlatModel:
+        return cast(FlatModel, self._model())
 
     @classmethod
     def of(cls, model: FlatModel, dtype: Any, maximise: bool) -> Machine:

@@ -96,7 +96,7 @@ class _Gate(Automaton):
 
     normalised = True
 
-    def check(self, shape: Shape) -> None:
+    def check_shape(self, shape: Shape) -> None:
         if len(shape) < 2 or set(shape) != {2}:
             raise FgraphError(
                 f"{type(self).__name__} takes binary inputs and then a binary output, "
@@ -159,8 +159,8 @@ class NoisyOr(_Gate):
         self.parameters = frozen(np.concatenate([chances, column], axis=-1))
         require_all(self.parameters <= 1, self.parameters, "probabilities must be at most 1")
 
-    def check(self, shape: Shape) -> None:
-        super().check(shape)
+    def check_shape(self, shape: Shape) -> None:
+        super().check_shape(shape)
         inputs = self.parameters.shape[-1] - 1
         if len(shape) != inputs + 1:
             raise FgraphError(f"this NoisyOr takes {inputs} inputs, got {len(shape) - 1}")

@@ -21,7 +21,7 @@ class _Distance(BuiltIn):
     def log_values(self, states: Ints) -> Floats:
         return self.log_at(np.abs(states[..., 0] - states[..., 1]))
 
-    def check(self, shape: Shape) -> None:
+    def check_shape(self, shape: Shape) -> None:
         if len(shape) != 2:
             raise FgraphError(f"{type(self).__name__} takes two variables, got {len(shape)}")
 

@@ -45,7 +45,7 @@ class FactorGroup:
     @property
     def shared(self) -> bool:
         """Whether all the factors have the same parameters."""
-        return self.potential.rows(self.arity) is None
+        return self.potential.factor_count(self.arity) is None
 
     def shape(self, sizes: Ints) -> Shape:
         """Return the state counts of the first scope, given those of all variables."""

@@ -250,7 +250,7 @@ class FactorGraph:
             if is_labelled(potential) and len(scopes):
                 potential = aligned(potential, list(map(self._variables.state_names, scopes[0])))
             potential = self._copies.of(_as_potential(potential, scopes.shape[1]))
-            rows = potential.rows(scopes.shape[1])
+            rows = potential.factor_count(scopes.shape[1])
             if rows not in (None, len(scopes)):
                 raise FgraphError(
                     f"{potential!r} is for {rows} factors over {scopes.shape[1]} variables each, "
@@ -262,7 +262,7 @@ class FactorGraph:
 
     def _check(self, group: FactorGroup, shape: tuple[int, ...]) -> None:
         try:
-            group.potential.check(shape)
+            group.potential.check_shape(shape)
             if group.weights is not None and group.weights.min() < 0:
                 structure = group.potential.structure(shape, Use(powers=group.weights))
                 if structure.rule == "custom":  # whose zeros only its values can show

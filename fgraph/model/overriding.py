@@ -24,11 +24,11 @@ class _ValuesOnly(Potential):
     def log_values(self, states: Ints) -> Floats:
         return self._inner.log_values(states)
 
-    def check(self, shape: Shape) -> None:
-        self._inner.check(shape)
+    def check_shape(self, shape: Shape) -> None:
+        self._inner.check_shape(shape)
 
-    def rows(self, arity: int) -> int | None:
-        return self._inner.rows(arity)
+    def factor_count(self, arity: int) -> int | None:
+        return self._inner.factor_count(arity)
 
     def with_parameters(self, parameters: Any) -> Self:
         return type(self)(self._inner.with_parameters(parameters))

@@ -70,10 +70,10 @@ class Potential:
         """
         raise NotImplementedError
 
-    def check(self, shape: Shape) -> None:
+    def check_shape(self, shape: Shape) -> None:
         """Raise `FgraphError` unless the potential suits variables with these state counts."""
 
-    def rows(self, arity: int) -> int | None:
+    def factor_count(self, arity: int) -> int | None:
         """Return the number of factors that the potential is for, or None if it is shared."""
         return len(self.parameters) if np.ndim(self.parameters) == 2 else None
 
@@ -86,7 +86,7 @@ class Potential:
 
     def log_tables(self, shape: Shape) -> Floats:
         """Return log ψ in full, with a first axis of length 1 if shared, else one a factor."""
-        name, rows = type(self).__name__, self.rows(len(shape)) or 1
+        name, rows = type(self).__name__, self.factor_count(len(shape)) or 1
         size = math.prod(shape)
         limits.require(f"entries in a table for {name}", size, limits.MAX_TABLE_ENTRIES)
         limits.require(f"variables in a table for {name}", len(shape), limits.MAX_TABLE_AXES)

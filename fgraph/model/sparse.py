@@ -66,7 +66,7 @@ class SparseTable(BuiltIn):
     def stack_key(self) -> object:
         return type(self), self.support.shape, self.support.tobytes()
 
-    def check(self, shape: Shape) -> None:
+    def check_shape(self, shape: Shape) -> None:
         if self.support.shape[1] != len(shape):
             raise FgraphError(f"the support is over {self.support.shape[1]} variables")
         require_all(self.support < shape, self.support, f"the support must lie within {shape}")

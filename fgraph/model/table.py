@@ -49,17 +49,17 @@ class Table(BuiltIn):
     def with_parameters(self, parameters: Any) -> Self:
         return self.from_log(parameters)
 
-    def rows(self, arity: int) -> int | None:
+    def factor_count(self, arity: int) -> int | None:
         return len(self.parameters) if self.parameters.ndim == arity + 1 else None
 
-    def check(self, shape: Shape) -> None:
+    def check_shape(self, shape: Shape) -> None:
         limits.require("variables in a table", len(shape), limits.MAX_TABLE_AXES)
         if shape not in (self.parameters.shape, self.parameters.shape[1:]):
             raise FgraphError(f"expected a table of shape {shape}, got {self.parameters.shape}")
 
     def log_values(self, states: Ints) -> Floats:
         index = tuple(np.moveaxis(states, -1, 0))
-        if self.rows(len(index)) is not None:
+        if self.factor_count(len(index)) is not None:
             index = (np.arange(len(self.parameters)), *index)
         return np.broadcast_to(self.parameters[index], states.shape[:-1])
 

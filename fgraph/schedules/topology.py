@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import weakref
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -41,7 +42,8 @@ class Topology:
     @cached_property
     def whole(self) -> RootedForest:
         """All the factors, rooted. Only meaningful on a forest."""
-        return self.rooted(np.ones(self.n_factors, bool))
+        forest = self.rooted(np.ones(self.n_factors, bool))
+        return replace(forest, topology=weakref.proxy(self))  # so that there is no cycle to collect
 
     @cached_property
     def breadth_first(self) -> Indices:

@@ -118,9 +118,9 @@ def check_potential(
     weights, and incoming messages that are flat, peaked, or hold zeros. `options` go to `infer`.
     """
     rng = np.random.default_rng(0)
-    for row in range(min(potential.rows(len(states)) or 1, 4)):
+    for row in range(min(potential.factor_count(len(states)) or 1, 4)):
         own = potential
-        if potential.rows(len(states)) is not None:
+        if potential.factor_count(len(states)) is not None:
             own = potential.with_parameters(potential.parameters[row : row + 1])
         for weight, spread, zeros in itertools.product((1, 0.5, 2.5), (0, 2, 400), (0, 0.4)):
             graph = FactorGraph()

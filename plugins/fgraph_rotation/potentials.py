@@ -18,7 +18,7 @@ class _SpotPotential(fg.Potential):
         self._shape = logs.shape[1:]
         self.parameters = logs.reshape(len(logs), np.prod(self._shape))
 
-    def check(self, shape: tuple[int, ...]) -> None:
+    def check_shape(self, shape: tuple[int, ...]) -> None:
         if len(shape) != len(self._shape) or np.greater(shape, self._shape).any():
             raise fg.FgraphError(
                 f"this {type(self).__name__} takes variables with up to {self._shape} states, "

@@ -67,7 +67,7 @@ class Ring(fg.Potential):
         header = [rows, columns, reach, rho**2]
         self.parameters = np.concatenate([header, quadrant.ravel(), log_scale.ravel()])
 
-    def check(self, shape: tuple[int, ...]) -> None:
+    def check_shape(self, shape: tuple[int, ...]) -> None:
         labels = int(self.parameters[0] * self.parameters[1])
         if shape != (labels, labels):
             raise fg.FgraphError(f"this Ring joins two variables of {labels} states, not {shape}")

@@ -40,7 +40,7 @@ def test_a_whole_accounts_for_its_part_at_no_cost_to_itself():
         lambda: fr.Support([1, 2]),
         lambda: fr.Rivalry([[[np.nan]]]),
         lambda: fr.Containment([[[1]]], [[1, 2]]),
-        lambda: fr.Support([[1]]).check((3,)),
+        lambda: fr.Support([[1]]).check_shape((3,)),
     ],
 )
 def test_bad_potentials_are_refused(make):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +25,7 @@ class ForestPass:
     """The programs for one forest. Only its own factors' messages take any memory."""
 
     def __init__(self, machine: Machine, forest: RootedForest) -> None:
-        self.machine, self.forest = machine, forest
+        self.machine, self.forest = weakref.proxy(machine), forest  # which may keep this pass
         topology, order = forest.topology, forest.inward()
         self._stored = forest.factors[topology.edge_factor]
         inward = np.zeros(topology.n_edges, bool)
