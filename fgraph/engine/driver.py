@@ -85,7 +85,10 @@ def _run_phases(job: Any, run: int, start: int, stop: int, opened: int) -> int:
 def help_out(job_array: Ints, thread: int) -> None:
     """Join in every phase that the leader opens, until the job is finished."""
     job, seen = pointer(job_array, INT64), CLOSED
-    while (gate := _read(job + GATE)) != FINISHED:
+    while True:
+        gate = _read(job + GATE)
+        if gate == FINISHED:
+            return
         if gate != CLOSED and gate != seen:
             _add(job + BUSY, 1)
             if _read(job + GATE) == gate:  # else the leader has moved on without us

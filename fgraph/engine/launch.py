@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -102,7 +103,7 @@ class Launch:
             job[: len(fields)], job[len(fields) :] = fields, 0
             try:
                 for thread in range(1, threads):
-                    pool(threads).submit(driver.help_out, job, thread)
+                    pool(threads).submit(_helper(), job, thread)
                 driver.drive(job, scratch.reshape(threads, -1), start, stop, self.tol, changes)
             finally:
                 job[driver.GATE] = driver.FINISHED
@@ -118,3 +119,10 @@ class Launch:
             return [(0, last)]
         cuts = np.searchsorted(costs, np.arange(0, costs[-1], cost))
         return itertools.pairwise(np.unique([*cuts, last]).tolist())
+
+
+@functools.cache
+def _helper() -> Any:
+    """Return `help_out`, compiled now: nobody waits for a helper, so its errors would be lost."""
+    driver.help_out(np.full(driver.TICKETS, driver.FINISHED, np.int64), 0)
+    return driver.help_out
