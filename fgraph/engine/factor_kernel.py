@@ -59,6 +59,7 @@ INT32, INT64 = Pointer(types.int32), Pointer(types.int64)
 RULE: Any = None
 FACTORS = CHUNK = ARITY = SIZE = COUNT = SPAN = ALL_SPANS = 0
 FIXED = PACKED = INTERLEAVED = MAXIMISE = LINEAR = GUARDED = SHARED = SCALED = CUSTOM = False
+SIZES: Any = ()
 FLOOR = 0.0  # the least finite message, so that a sum of them cannot overflow
 MEMORY: Any = None  # pointer types: to arrays that all cases share,
 STATES: Any = None  # to beliefs and messages,
@@ -82,9 +83,7 @@ def send(
     rows, offsets = stack(INT64, FACTORS), stack(INT64, FACTORS)
     spare = pointer(scratch + SCRATCH_HEADER, TILE)
     if FIXED:
-        arity, span, n_values, sizes = ARITY, SPAN, COUNT, stack(INT64, ARITY)
-        for j in range(ARITY):
-            sizes[j] = SIZE
+        arity, span, n_values, sizes = ARITY, SPAN, COUNT, SIZES
         cavities, weights = stack(TILE, ALL_SPANS), stack(TILE, ALL_SPANS)
         olds, out = stack(TILE, ALL_SPANS), stack(TILE, SPAN)
     else:
@@ -305,8 +304,9 @@ def _call_plug_in(
         filled = sizes[j] * (j != slot)
         for a in range(filled):
             incoming[j, a] = padded[j, a]
-        for a in range(filled, block.size):
-            incoming[j, a] = -np.inf if j != slot else 0.0
+        rest = incoming[j, filled:]
+        for a in range(len(rest)):  # from 0, since an index that could be negative stays scalar
+            rest[a] = -np.inf if j != slot else 0.0
     for i in range(_vectors(sizes[slot])):
         out[i] = -np.inf
     power = _power(block, rows)

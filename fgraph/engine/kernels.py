@@ -60,6 +60,7 @@ def factor_kernel(variant: Variant) -> int:
         "CHUNK": chunk,
         "ARITY": arity,
         "SIZE": size,
+        "SIZES": (size,) * arity,
         "COUNT": count,
         "SPAN": span,
         "ALL_SPANS": arity * span,

@@ -58,8 +58,10 @@ class FlatModel:
         else:
             unary = np.take_along_axis(log_unaries, at, axis=-1)
         total = unary.sum(axis=-1) + self.constant
-        for block in self.blocks:
-            total = total + block.log_values(states.take(block.scopes, axis=-1)).sum(axis=-1)
+        by_variable = np.ascontiguousarray(states.T)
+        for block in self.blocks:  # with the short axis outermost in memory, where numpy is quick
+            scoped = by_variable.take(block.scopes.T, axis=0).T
+            total = total + block.log_values(scoped).sum(axis=-1)
         return np.asarray(total)
 
 

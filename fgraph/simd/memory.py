@@ -183,8 +183,14 @@ def store(_: Any, p: Any, left: Any, x: Any) -> Any:
         value = convert(context, builder, values[2], x, p.loaded)
         if p.chunk == 1:
             builder.store(value, values[0], align=p.alignment)
-        else:
-            _masked(builder, "store", p, values[0], values[1], value)
+            return context.get_dummy_value()
+        # Without AVX-512, a masked store can cost ten plain ones, and stalls the next load.
+        with builder.if_else(builder.icmp_signed(">=", values[1], _INDEX(p.chunk))) as (full, part):
+            with full:
+                place = builder.bitcast(values[0], value.type.as_pointer())
+                builder.store(value, place, align=p.alignment)
+            with part:
+                _masked(builder, "store", p, values[0], values[1], value)
         return context.get_dummy_value()
 
     return types.none(p, types.int64, x), emit
