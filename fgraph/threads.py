@@ -9,28 +9,55 @@ import functools
 import itertools
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, TypeVar
 
 from fgraph.limits import thread_count
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-_NAME = "fgraph-worker"
+_this_thread = threading.local()
 
 
 def available_threads() -> int:
-    """Return how many threads the caller may use: one, if it is itself a worker."""
-    return 1 if threading.current_thread().name.startswith(_NAME) else thread_count()
+    """Return how many threads the caller may use: one, if it is itself one of a team."""
+    return 1 if getattr(_this_thread, "in_team", False) else thread_count()
 
 
 def thread_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
     """Return ``[function(item) for item in items]``, computed on all cores."""
-    items = list(items)
-    threads = available_threads() if len(items) > 1 else 1
-    return list(pool(threads).map(function, items) if threads > 1 else map(function, items))
+    waiting = deque(enumerate(items))
+    threads = available_threads() if len(waiting) > 1 else 1
+    if threads == 1:
+        return [function(item) for _, item in waiting]
+    answers: list[Any] = [None] * len(waiting)
+
+    def work() -> None:
+        try:
+            _this_thread.in_team = True
+            while True:
+                try:
+                    place, item = waiting.popleft()
+                except IndexError:
+                    return
+                answers[place] = function(item)
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, so that the others stop too
+            _this_thread.in_team = False
+
+    # The caller works too. If it slept, the system would often wake two workers on one core.
+    helpers = [pool(threads).submit(work) for _ in range(min(threads, len(answers)) - 1)]
+    try:
+        work()
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return answers
 
 
 def one_ahead(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
@@ -49,7 +76,7 @@ def one_ahead(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iter
 @functools.cache
 def pool(threads: int) -> ThreadPoolExecutor:
     """Return the shared pool of this size."""
-    return ThreadPoolExecutor(threads, _NAME)
+    return ThreadPoolExecutor(threads, "fgraph")
 
 
 if hasattr(os, "register_at_fork"):  # a child inherits the pool, but not its threads

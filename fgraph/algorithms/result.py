@@ -194,7 +194,8 @@ class Result:
 
     def _marginal(self, variables: Any) -> Floats:
         if "marginals" in self.arrays:
-            return self._gather("marginals", variables, 0.0).copy()
+            found = self._gather("marginals", variables, 0.0)
+            return found if found.base is None else found.copy()
         weights = _relative(self._gather("log_beliefs", variables, -np.inf))
         weights /= np.maximum(np.einsum("...i->...", weights), 1)[..., None]
         return weights

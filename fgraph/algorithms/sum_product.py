@@ -19,6 +19,9 @@ from fgraph.algorithms.result import Result
 from fgraph.engine.records import DECIDE
 from fgraph.engine.run import Run
 from fgraph.model.arrays import Bools, Ints
+from fgraph.threads import thread_map
+
+_EDGES_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,4 +53,8 @@ def _is_possible(run: Run, cases: Ints) -> Bools:
     states = np.empty((run.cases, len(run.machine.model.sizes)), np.int64)
     spare = run.empty(run.beliefs.shape[1])
     run.execute(run.machine.visit_all, DECIDE, cases=cases, beliefs=spare, output=states)
-    return run.machine.model.log_score(states[cases]) > -np.inf
+    # A few cases at a time, so that the temporary arrays stay in the cache.
+    count = 1 + len(cases) * len(run.machine.wiring.edge_factor) // _EDGES_AT_ONCE
+    parts = np.array_split(cases, min(count, len(cases)))
+    scores = thread_map(lambda some: run.machine.model.log_score(states[some]), parts)
+    return np.concatenate(scores) > -np.inf

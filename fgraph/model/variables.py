@@ -119,7 +119,7 @@ class Variables:
             return named.start + np.arange(math.prod(named.shape)).reshape(named.shape)
         if isinstance(variables, np.ndarray | range) and np.asarray(variables).dtype.kind in "iu":
             found = as_integers("variables", variables)
-            if found.size:
+            if np.count_nonzero(found.view(np.uint64) >= len(self._sizes)):  # or negative
                 self.index(found.min()), self.index(found.max())
             return found
         as_array("variables", variables)

@@ -213,7 +213,7 @@ class Loop:
         cases = np.flatnonzero(~self.converged | (self.method.tol == 0))
         count = 1 if order else min(due, self.run.affordable(program))
         if self._finished:  # asking costs more than an iteration does
-            count = min(count, max(4, self._done // 3))
+            count = min(count, max(6, self._done // 3))
         changes = self.run.execute(program, iterations=count, tol=self._tol, cases=cases)
         counts = (changes >= 0).sum(axis=1)
         self.iterations[cases] += counts
