@@ -44,6 +44,7 @@ def _code(w, dtype, **_):
         "max_iters": w.iterations,
         "stop_if_possible": True,
     }
+    options["tol"] = 1e-300  # the peer stops at nothing but a codeword
     return lambda: fg.infer_batch(
         graph, "sum-product", log_likelihood=(bits, w.log_unaries), dtype=dtype, **options
     ).marginal(bits)
