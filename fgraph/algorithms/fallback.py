@@ -71,9 +71,10 @@ def _marginals(query: Query, budget: Budget, options: Options) -> Result:
     if not (bounded and has_maxima(query.model, budget)) or result.arrays["exact"].all():
         return result
     with contextlib.suppress(LimitError):  # TRW may need tables where sum-product does not
-        bounds = _run(TRW, query, budget, {"max_iters": 10}).arrays["upper_bound"]
-        figures = {"upper_bound": bounds, "log_z": np.minimum(result.arrays["log_z"], bounds)}
-        return dataclasses.replace(result, arrays={**result.arrays, **figures})
+        bounds = _run(TRW, query, budget, {"max_iters": 10}).arrays.get("upper_bound")
+        if bounds is not None:  # else the time ran out first
+            figures = {"upper_bound": bounds, "log_z": np.minimum(result.arrays["log_z"], bounds)}
+            return dataclasses.replace(result, arrays={**result.arrays, **figures})
     return result
 
 

@@ -178,3 +178,15 @@ def test_a_closed_gap_does_not_vouch_for_max_marginals():
     assert result.exact and result.state("x").all()
     with pytest.warns(UserWarning, match="max-marginals"):
         result.max_marginal(0)
+
+
+def test_auto_answers_without_a_bound_where_trw_had_no_time_for_one(monkeypatch):
+    monkeypatch.setattr(
+        "fgraph.algorithms.trw.forest_bound", lambda run, deadline: np.full(run.cases, np.inf)
+    )
+    graph = fg.FactorGraph()
+    x = graph.add_variables("x", (14, 14), 2)
+    graph.add_factors(fg.grid_edges(x), fg.Potts(0.3))
+    result = fg.infer(graph, memory_limit=10_000, max_iters=50)
+    assert not result.exact and result.upper_bound is None
+    np.testing.assert_allclose(result.marginal(x), 0.5)
