@@ -163,9 +163,8 @@ def _warn_if_unsettled(method: Algorithm, result: Result) -> None:
             ConvergenceWarning,
             stacklevel=3,
         )
-    elif method.tol != 0 and np.count_nonzero(converged) < len(
-        converged
-    ):  # tol=0 asks for a fixed number of iterations
+    # tol=0 asks for a fixed number of iterations.
+    elif method.tol != 0 and np.count_nonzero(converged) < len(converged):
         which = f" for {(~converged).sum()} of {len(converged)} cases" if result.batch else ""
         warnings.warn(
             f"{result.algorithm} did not converge{which} in "

@@ -10,7 +10,6 @@ Split that sum into parts that are easy to solve, and their solutions bound the 
 from __future__ import annotations
 
 import time
-from functools import partial
 
 import numpy as np
 
@@ -64,12 +63,18 @@ def forest_bound(run: Run, deadline: float) -> Floats:
         scale = (factors / -appearances).astype(machine.dtype)[shape.edge_factor]
         taken = finite * np.repeat(scale, lengths)
         run.execute(machine.visit_all, unaries=run.beliefs, messages=taken, beliefs=tree.unaries)
-        prepare = partial(ForestPass, machine, shape.rooted(factors))
-        keep = shape.n_edges <= _KEPT_EDGES
-        totals.append(
-            (machine.prepared(("cover", index), prepare) if keep else prepare()).inward(tree)
-        )
+        totals.append(_cover_pass(machine, index, factors).inward(tree))
     return _rounded_up(np.mean(totals, axis=0), run)
+
+
+def _cover_pass(machine: Machine, index: int, factors: Bools) -> ForestPass:
+    shape = topology(machine.model)
+
+    def prepare() -> ForestPass:
+        return ForestPass(machine, shape.rooted(factors))
+
+    keep = shape.n_edges <= _KEPT_EDGES
+    return machine.prepared(("cover", index), prepare) if keep else prepare()
 
 
 class Chains:
